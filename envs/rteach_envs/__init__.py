@@ -1,0 +1,1 @@
+"""Pure-JAX environments with gymnax's interface."""

@@ -1,0 +1,108 @@
+"""Grid layouts written as text: `#` wall, `.` floor, `G` goal, and a mark for each start."""
+
+import re
+import string
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Cell = tuple[int, int]
+
+WALL, FLOOR, GOAL = "#", ".", "G"
+START_MARKS = string.digits + string.ascii_uppercase.replace(GOAL, "")
+MOVES = ((-1, 0), (1, 0), (0, -1), (0, 1))  # up, down, left, right
+MAX_CELLS = 250_000
+UNREACHABLE = -1
+
+_NOTATION = frozenset(WALL + FLOOR + GOAL + START_MARKS)
+
+
+class LayoutError(ValueError):
+    """The text does not describe a grid that can be solved."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A rectangular grid with one goal, which can be reached from start `0`, the target."""
+
+    rows: tuple[str, ...]
+
+    @classmethod
+    def parse(cls, text: str) -> "Layout":
+        """Read a grid. A title, blank lines, spaces around rows and letter case do not matter."""
+        lines = [(n, line.strip()) for n, line in enumerate(text.splitlines(), 1) if line.strip()]
+        while len(lines) > 1 and _is_title(lines[0][1], width=len(lines[-1][1])):
+            del lines[0]
+        _check_rectangle(lines)
+        layout = cls(tuple(line.upper() for _, line in lines))
+        layout._check_marks()
+        if layout.distances(layout.goal)[layout.starts["0"]] == UNREACHABLE:
+            raise LayoutError("the goal cannot be reached from start 0; open a path in the walls")
+        return layout
+
+    @property
+    def walls(self) -> NDArray[np.bool_]:
+        return np.array([list(row) for row in self.rows]) == WALL
+
+    @property
+    def goal(self) -> Cell:
+        return self._find(GOAL)[0]
+
+    @property
+    def starts(self) -> dict[str, Cell]:
+        """The cell of each start, in the order of their marks."""
+        return {mark: cells[0] for mark in START_MARKS if (cells := self._find(mark))}
+
+    def distances(self, source: Cell) -> NDArray[np.int_]:
+        """The fewest moves between `source` and each cell, or `UNREACHABLE`."""
+        unseen = {(int(row), int(column)) for row, column in np.argwhere(~self.walls)} - {source}
+        distances = np.full((len(self.rows), len(self.rows[0])), UNREACHABLE)
+        distances[source] = 0
+        frontier = deque([source])
+        while frontier:
+            row, column = frontier.popleft()
+            for cell in unseen & {(row + down, column + right) for down, right in MOVES}:
+                unseen.remove(cell)
+                distances[cell] = distances[row, column] + 1
+                frontier.append(cell)
+        return distances
+
+    def _find(self, mark: str) -> list[Cell]:
+        return [(r, at.start()) for r, row in enumerate(self.rows) for at in re.finditer(mark, row)]
+
+    def _check_marks(self) -> None:
+        if not self._find(GOAL):
+            raise LayoutError("there is no goal; mark one cell with G")
+        if not self._find("0"):
+            raise LayoutError("the target has no start; mark one cell with 0 (zero)")
+        for mark in GOAL + START_MARKS:
+            if (count := len(self._find(mark))) > 1:
+                raise LayoutError(f"{mark} marks {count} cells; use each mark once")
+
+
+def _is_title(line: str, width: int) -> bool:
+    """Mostly words, and not possibly a row of the grid."""
+    in_words = sum(map(len, re.findall(r"[^\W\d_]{2,}", line)))
+    could_be_row = len(line) == width and set(line.upper()) <= _NOTATION
+    return in_words > line.count(WALL) + line.count(FLOOR) and not could_be_row
+
+
+def _check_rectangle(lines: list[tuple[int, str]]) -> None:
+    if not lines:
+        raise LayoutError("it is empty; draw rows of # (wall) and . (floor) with a G and a 0")
+    if (cells := sum(len(line) for _, line in lines)) > MAX_CELLS:
+        raise LayoutError(f"it has {cells:,} cells; use at most {MAX_CELLS:,}")
+    first_number, first = lines[0]
+    for number, line in lines:
+        if strangers := [char for char in line if char.upper() not in _NOTATION]:
+            raise LayoutError(
+                f"line {number} has {strangers[0]!r}; "
+                "use # (wall), . (floor), G (goal), and 0-9 or other letters (starts)"
+            )
+        if len(line) != len(first):
+            raise LayoutError(
+                f"line {number} has {len(line)} cells and line {first_number} has {len(first)}; "
+                "give every row the same length"
+            )

@@ -1,0 +1,92 @@
+"""A maze whose only reward is at the goal, and is smaller the later it comes."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from gymnax.environments import environment, spaces
+
+from rteach_envs.layout import MOVES, Layout
+
+DECAY = 0.99
+
+THESIS_MAZE = """\
+...#..#...#....G
+.1....#...#.....
+...#......#.7...
+######5#..#.....
+...#...#........
+.2.#...#..6.####
+...#...####.#...
+#####4##....#A..
+...#...#..#..###
+.3.#...#..#.....
+...#0..#8.#...9."""
+
+
+@struct.dataclass
+class MazeState(environment.EnvState):
+    cell: jax.Array
+    prize: jax.Array  # what the goal pays on the next step: DECAY ** time
+
+
+@struct.dataclass
+class MazeParams(environment.EnvParams):
+    start: int | jax.Array = 0  # an index into the layout's starts
+
+
+class Maze(environment.Environment[MazeState, MazeParams]):
+    """Move up, down, left or right; reaching the goal on step t, from 0, pays 0.99 ** t.
+
+    The observation is the number of the agent's cell, whose row and column are in `cells`.
+    """
+
+    def __init__(self, layout: Layout | None = None) -> None:
+        self.layout = layout or Layout.parse(THESIS_MAZE)
+        self.cells = np.argwhere(~self.layout.walls)
+        number = {(row, column): n for n, (row, column) in enumerate(self.cells.tolist())}
+        self._goal = number[self.layout.goal]
+        self._starts = np.array([number[cell] for cell in self.layout.starts.values()], np.int32)
+        self._after = np.array(
+            [
+                [number.get((row + down, column + right), n) for down, right in MOVES]
+                for (row, column), n in number.items()
+            ],
+            np.int32,
+        )
+        self.shortest_path = int(self.layout.distances(self.layout.goal)[self.layout.starts["0"]])
+
+    @property
+    def default_params(self) -> MazeParams:
+        """The target's start, and a time limit of 1.6 times its shortest path, at least 40."""
+        return MazeParams(max_steps_in_episode=max(40, -(-8 * self.shortest_path // 5)))
+
+    def reset_env(self, key: jax.Array, params: MazeParams) -> tuple[jax.Array, MazeState]:
+        cell = jnp.asarray(self._starts)[params.start]
+        return cell, MazeState(time=jnp.int32(0), cell=cell, prize=jnp.float32(1))
+
+    def step_env(
+        self, key: jax.Array, state: MazeState, action: Any, params: MazeParams
+    ) -> tuple[jax.Array, MazeState, jax.Array, jax.Array, dict[str, Any]]:
+        cell = jnp.asarray(self._after)[state.cell, action]
+        won = cell == self._goal
+        after = MazeState(time=state.time + 1, cell=cell, prize=state.prize * DECAY)
+        return cell, after, won * state.prize, won, {}
+
+    def observe(self, key: jax.Array, state: MazeState, action: Any, params: MazeParams) -> Any:
+        return state.cell
+
+    def is_terminated(self, state: MazeState, params: MazeParams) -> jax.Array:
+        return state.cell == self._goal
+
+    @property
+    def num_actions(self) -> int:
+        return len(MOVES)
+
+    def action_space(self, params: MazeParams | None = None) -> spaces.Discrete:
+        return spaces.Discrete(self.num_actions)
+
+    def observation_space(self, params: MazeParams | None = None) -> spaces.Discrete:
+        return spaces.Discrete(len(self.cells))

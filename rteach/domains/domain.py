@@ -1,0 +1,21 @@
+"""A domain: a learning process, its settings, and the teacher's settings that suit it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from rteach.process import Process
+from rteach.settings import Settings
+
+Changes = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Domain:
+    build: Callable[[Any, Any], Process]
+    """The process, from the `domain.` and the `student.` settings."""
+    settings: Settings
+    student: Settings
+    recipes: Mapping[str, Changes] = field(default_factory=dict)
+    """Changes to the teacher's settings, under `recipe` or `recipe/method`."""
+    test_students: int = 1

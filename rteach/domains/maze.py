@@ -1,0 +1,52 @@
+"""Maze: the teacher picks where a tabular student starts."""
+
+from decimal import ROUND_DOWN, Context
+from functools import lru_cache
+
+import jax.numpy as jnp
+import numpy as np
+
+from rteach.domains.domain import Domain
+from rteach.domains.grid import GridCurriculum, Rows
+from rteach.settings import Count, Settings
+from rteach.students.tabular import Tabular, TabularSettings
+from rteach_envs.layout import Layout
+from rteach_envs.maze import DECAY, THESIS_MAZE, Maze
+
+# The environment is a static field, so equal layouts must share one to share compilations.
+_maze = lru_cache(Maze)
+
+
+class MazeSettings(Settings):
+    layout: Rows = tuple(THESIS_MAZE.split())
+    """A text file with the maze."""
+    iterations: Count = 100
+    """The length of a student's life."""
+
+
+def build(settings: MazeSettings, student: TabularSettings) -> GridCurriculum:
+    layout = Layout(settings.layout)
+    env = _maze(layout)
+    horizon = env.default_params.max_steps_in_episode
+    learner = Tabular(env, horizon, student, jnp.asarray(env.cells, jnp.float32))
+
+    # A little under that path's score, so that rounding in a mean cannot hide it.
+    two_steps_over = DECAY ** (env.shortest_path + 1) * (1 - 2e-5)
+    threshold = float(Context(4, ROUND_DOWN).create_decimal_from_float(two_steps_over))
+    to_goal = layout.distances(layout.goal)
+    best_scores = DECAY ** np.array([to_goal[cell] - 1 for cell in layout.starts.values()])
+    mastery = np.minimum(0.7, 0.9 * best_scores)
+    return GridCurriculum.of(learner, settings.iterations, threshold, mastery)
+
+
+DOMAIN = Domain(
+    build,
+    MazeSettings(),
+    TabularSettings(),
+    recipes={
+        "thesis/pe-values": {"learning_rate": 0.005},
+        "thesis/narvekar": {"batch_size": 128},
+        "thesis/l2t": {"batch_size": 128, "learning_rate": 0.005},
+    },
+    test_students=10,
+)

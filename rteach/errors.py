@@ -1,0 +1,20 @@
+"""Mistakes in what a user asked for."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UsageError(ValueError):
+    """A request that cannot be met. The message is one line, with the cause and a way out."""
+
+
+def known(kind: str, name: str, names: Iterable[str]) -> str:
+    """Return `name` as `names` spells it, or raise an error that suggests the nearest."""
+    spellings = {each.lower(): each for each in names}
+    typed = name.strip().lower()
+    if typed in spellings:
+        return spellings[typed]
+    endings = [each for each in spellings if each.endswith(f".{typed}")]
+    if nearest := endings or get_close_matches(typed, spellings, n=1):
+        raise UsageError(f"unknown {kind} {name!r}; did you mean {' or '.join(nearest)}?")
+    raise UsageError(f"unknown {kind} {name!r}; choose from {', '.join(spellings.values())}")

@@ -1,0 +1,1 @@
+"""The teaching MDP: what a teacher sees of a student, and what it is paid."""

@@ -1,0 +1,17 @@
+"""One student's life: one episode for its teacher."""
+
+from typing import Any
+
+import jax
+from flax import struct
+
+
+class Life(struct.PyTreeNode):
+    student: Any
+    iteration: jax.Array  # [] iterations trained so far
+    action: jax.Array  # [] the last one, -1 before the first
+    task_score: jax.Array  # [] on the last action's task
+    target_score: jax.Array  # []
+    last_scores: jax.Array  # [actions + 1] each task's latest score, NaN until it has one
+    graduated: jax.Array  # [] the target score has reached the threshold
+    observation: Any  # what the teacher sees

@@ -1,0 +1,89 @@
+"""A learning process as an environment for a teacher."""
+
+from typing import Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+
+from rteach.batching import when
+from rteach.mdp.life import Life
+from rteach.mdp.rewards import REWARDS, Outcome, RewardName
+from rteach.mdp.states import State
+from rteach.process import Process
+
+ProgressOn = Literal["task", "target"]
+
+
+class Transition(NamedTuple):
+    observation: Any
+    action: jax.Array
+    reward: jax.Array
+    next_observation: Any  # of the same student, even if its episode has just ended
+    terminated: jax.Array
+    truncated: jax.Array
+
+    @property
+    def ended(self) -> jax.Array:
+        return self.terminated | self.truncated
+
+
+class TeachingMDP(struct.PyTreeNode):
+    process: Process
+    state: State = struct.field(pytree_node=False)
+    reward: RewardName = struct.field(pytree_node=False, default="lp")
+    progress_on: ProgressOn = struct.field(pytree_node=False, default="task")
+    first_action: int | None = struct.field(pytree_node=False, default=None)
+
+    def reset(self, key: jax.Array) -> Life:
+        student_key, state_key = jax.random.split(key)
+        life = Life(
+            student=self.process.init(student_key),
+            iteration=jnp.int32(0),
+            action=jnp.int32(-1),
+            task_score=jnp.float32(0),
+            target_score=jnp.float32(0),
+            last_scores=jnp.full(len(self.process.actions) + 1, jnp.nan, jnp.float32),
+            graduated=jnp.bool_(False),
+            observation=None,
+        )
+        return life.replace(observation=self.state(self.process, life, state_key))
+
+    def step(self, life: Life, action: jax.Array, key: jax.Array) -> tuple[Life, Transition]:
+        """Train the student for one iteration, then score it on that task and on the target."""
+        process, target = self.process, jnp.int32(self.process.target)
+        before_key, train_key, task_key, target_key, state_key = jax.random.split(key, 5)
+        if self.first_action is not None:
+            action = jnp.where(life.iteration == 0, self.first_action, action)
+        action = jnp.where(life.graduated, target, action)
+
+        known = life.last_scores[action]
+        before = when(
+            jnp.isnan(known), lambda: process.score(life.student, action, before_key), known
+        )
+        student = process.train(life.student, action, train_key)
+        target_score = process.score(student, target, target_key)
+        task_score = when(
+            action != target, lambda: process.score(student, action, task_key), target_score
+        )
+        reached = target_score >= process.threshold
+        after = life.replace(
+            student=student,
+            iteration=life.iteration + 1,
+            action=action,
+            task_score=task_score,
+            target_score=target_score,
+            last_scores=life.last_scores.at[action].set(task_score).at[target].set(target_score),
+            graduated=life.graduated | reached,
+        )
+        after = after.replace(observation=self.state(process, after, state_key))
+
+        progress = {"task": task_score - before, "target": target_score - life.target_score}
+        last = reached | (after.iteration >= process.iterations)
+        age = after.iteration / process.iterations
+        reward = REWARDS[self.reward]
+        paid = reward.pay(Outcome(progress[self.progress_on], target_score, reached, last, age))
+        terminated = last if reward.paid_at_end else reached
+        return after, Transition(
+            life.observation, action, paid, after.observation, terminated, last & ~terminated
+        )

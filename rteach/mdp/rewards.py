@@ -1,0 +1,35 @@
+"""The six rewards of the thesis's Table 4.4."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+RewardName = Literal["lp", "time-to-threshold", "l2t", "matiisen", "ruiz", "sparse-ruiz"]
+
+
+class Outcome(NamedTuple):
+    """What one iteration did for the student."""
+
+    progress: jax.Array  # the change in its score
+    score: jax.Array  # on the target
+    reached: jax.Array  # that score is at the threshold or above
+    last: jax.Array  # the episode ends here, for either reason
+    age: jax.Array  # the share of its iterations now spent
+
+
+class Reward(NamedTuple):
+    pay: Callable[[Outcome], jax.Array]
+    # A reward paid at the end makes the end of a life terminal. Otherwise it is a truncation.
+    paid_at_end: bool = False
+
+
+REWARDS: dict[RewardName, Reward] = {
+    "lp": Reward(lambda o: o.progress - ~o.reached),
+    "time-to-threshold": Reward(lambda o: o.reached - 1.0),
+    "l2t": Reward(lambda o: jnp.where(o.last, -jnp.log(o.age), 0.0), paid_at_end=True),
+    "matiisen": Reward(lambda o: o.progress),
+    "ruiz": Reward(lambda o: o.score),
+    "sparse-ruiz": Reward(lambda o: jnp.where(o.last, o.score, 0.0), paid_at_end=True),
+}

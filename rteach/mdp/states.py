@@ -1,0 +1,58 @@
+"""What a teacher sees of a student."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.flatten_util import ravel_pytree
+
+from rteach.mdp.life import Life
+from rteach.process import Behavior, Outputs, Process
+
+
+class State(Protocol):
+    def __call__(self, process: Process, life: Life, key: jax.Array) -> Any: ...
+
+
+@dataclass(frozen=True)
+class MiniState:
+    """The student's behavior on inputs that it has met."""
+
+    outputs: Outputs
+    pairs: int
+
+    def __call__(self, process: Process, life: Life, key: jax.Array) -> Behavior:
+        behavior = process.behavior(life.student, self.outputs, self.pairs, key)
+        return Behavior(*map(_compact, behavior, process.codebooks(self.outputs)))
+
+
+def _compact(side: jax.Array, codebook: jax.Array | None) -> jax.Array:
+    return side if codebook is None else side.astype(np.min_scalar_type(len(codebook)))
+
+
+def parameters(process: Process, life: Life, key: jax.Array) -> jax.Array:
+    """All of the student's parameters in one vector (Narvekar et al. 2017)."""
+    return ravel_pytree(process.parameters(life.student))[0]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The last action, its score, the target's score and the student's age (Fan et al. 2018)."""
+
+    scaled: bool
+
+    def __call__(self, process: Process, life: Life, key: jax.Array) -> jax.Array:
+        age = life.iteration / (process.iterations if self.scaled else 1)
+        last_action = jax.nn.one_hot(life.action, len(process.actions))
+        return jnp.append(last_action, jnp.stack([life.task_score, life.target_score, age]))
+
+
+def advice(process: Process, life: Life, key: jax.Array) -> jax.Array | None:
+    """The action of the domain's hand-built curriculum."""
+    return process.hand_built(life.student, life.iteration, key)
+
+
+def nothing(process: Process, life: Life, key: jax.Array) -> jax.Array:
+    return jnp.zeros(0)

@@ -1,0 +1,76 @@
+"""The one interface that a learning process implements."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Literal, NamedTuple
+
+import jax
+from flax import struct
+
+Outputs = Literal["actions", "values"]
+
+
+class Behavior(NamedTuple):
+    """A set of a student's inputs with its output for each: a mini-state.
+
+    A side holds vectors, `[pairs, features]`, or, if the process has a codebook for it, row
+    numbers in that codebook, `[pairs]`.
+    """
+
+    inputs: jax.Array
+    outputs: jax.Array
+
+
+class Codebooks(NamedTuple):
+    """Every vector that a side of a `Behavior` can hold, `[codes, features]`, if they are few."""
+
+    inputs: jax.Array | None = None
+    outputs: jax.Array | None = None
+
+
+class Process(struct.PyTreeNode, ABC):
+    """A student, what it learns from and how it is scored, as pure functions over a pytree."""
+
+    actions: tuple[str, ...] = struct.field(pytree_node=False)
+    """A name for each of the teacher's actions."""
+    target: int = struct.field(pytree_node=False)
+    """The action whose score counts. `len(actions)` if the teacher cannot choose it."""
+    iterations: int = struct.field(pytree_node=False)
+    """The length of a student's life, in calls of `train`."""
+    threshold: float
+    """The target score at which a student needs no more teaching."""
+
+    @abstractmethod
+    def init(self, key: jax.Array) -> Any:
+        """A new student."""
+
+    @abstractmethod
+    def train(self, student: Any, action: jax.Array, key: jax.Array) -> Any:
+        """The student after one iteration under the teacher's action."""
+
+    @abstractmethod
+    def score(self, student: Any, action: jax.Array, key: jax.Array) -> jax.Array:
+        """How well the student does on the task that `action` stands for."""
+
+    @abstractmethod
+    def behavior(self, student: Any, outputs: Outputs, pairs: int, key: jax.Array) -> Behavior:
+        """`pairs` inputs that the student has met, and its outputs for them."""
+
+    def codebooks(self, outputs: Outputs) -> Codebooks:
+        """With a codebook, replay holds small integers and each vector is encoded once."""
+        return Codebooks()
+
+    def parameters(self, student: Any) -> Any:
+        """The learnable part of the student."""
+        return student
+
+    def easiest(self) -> int:
+        """The first action under the thesis recipe."""
+        return 0
+
+    def hand_built(self, student: Any, iteration: jax.Array, key: jax.Array) -> jax.Array | None:
+        """The action that someone who knows the domain would take, if the domain has a rule."""
+        return None
+
+    def grid(self) -> tuple[str, ...] | None:
+        """Rows of text, marked with the actions' names, on which reports draw the curriculum."""
+        return None

@@ -1,0 +1,1 @@
+"""Statistics, tables, figures and the HTML page. They read run folders only."""

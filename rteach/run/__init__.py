@@ -1,0 +1,1 @@
+"""From settings to a run folder: seeds onto devices, results onto disk."""

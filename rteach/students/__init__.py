@@ -1,0 +1,1 @@
+"""Learning algorithms. They know nothing of teachers."""

@@ -1,0 +1,115 @@
+"""Tabular Q-learning and SARSA, for environments whose observation is a state's number."""
+
+from functools import reduce
+from itertools import accumulate
+from typing import Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from rteach.batching import select
+from rteach.process import Behavior, Codebooks, Outputs
+from rteach.settings import Count, Rate, Settings, Share
+from rteach.students.learner import Learner, draw_met
+
+
+class TabularSettings(Settings):
+    algorithm: Literal["q-learning", "sarsa"] = "q-learning"
+    """The update rule."""
+    learning_rate: Rate = 0.5
+    """The step size."""
+    discount: Share = 0.99
+    """The discount on later rewards."""
+    epsilon: Share = 0.01
+    """The share of random actions in training."""
+    episodes: Count = 10
+    """Training episodes in one iteration."""
+    score_episodes: Count = 30
+    """Greedy episodes in one score."""
+
+
+class Table(NamedTuple):
+    values: jax.Array  # [states, actions]
+    met: jax.Array  # [states] acted in during training
+
+
+class Tabular(Learner):
+    settings: TabularSettings
+    features: jax.Array
+    """How each state appears to a teacher, `[states, features]`."""
+
+    def init(self, key: jax.Array) -> Table:
+        states = len(self.features)
+        return Table(jnp.zeros((states, self.env.num_actions)), jnp.zeros(states, bool))
+
+    def train(self, student: Table, task: Any, key: jax.Array) -> Table:
+        """Episodes run end to end in one loop, which idles once the last has finished."""
+        env, settings = self.env, self.settings
+        sarsa, steps = settings.algorithm == "sarsa", settings.episodes * self.horizon
+        noise_key, start_key, env_key = jax.random.split(key, 3)
+
+        def act(values: jax.Array, noise: jax.Array) -> jax.Array:
+            return _best(jnp.where(noise[0] < settings.epsilon, 0.0, values), noise[1])
+
+        def step(carry: Any, inputs: Any) -> tuple[Any, jax.Array]:
+            values, (here, state, planned), finished = carry
+            noise, time = inputs
+            step_key, reset_key = jax.random.split(jax.random.fold_in(env_key, time))
+            row = values[here]
+            action = act(row, noise[0])
+            if sarsa:
+                action = jnp.where(planned >= 0, planned, action)
+            there, state, reward, terminated, _ = env.step_env(step_key, state, action, task)
+            if sarsa:
+                planned = act(values[there], noise[1])
+            future = values[there, planned] if sarsa else reduce(jnp.maximum, values[there])
+            error = reward + jnp.where(terminated, 0.0, settings.discount * future) - row[action]
+            # An index past the end of the table makes an update do nothing.
+            learned_in = jnp.where(finished < settings.episodes, here, len(values))
+            values = values.at[learned_in, action].add(settings.learning_rate * error)
+            ended = terminated | env.is_truncated(state, task)
+            onward = select(ended, begin(reset_key), (there, state, planned))
+            return (values, onward, finished + ended), learned_in
+
+        def begin(key: jax.Array) -> Any:
+            return (*env.reset_env(key, task), jnp.int32(-1))
+
+        noise = jax.random.uniform(noise_key, (steps, 1 + sarsa, 2))
+        (values, _, _), trail = jax.lax.scan(
+            step, (student.values, begin(start_key), 0), (noise, jnp.arange(steps))
+        )
+        return Table(values, student.met.at[trail].set(True))
+
+    def score(self, student: Table, task: Any, key: jax.Array) -> jax.Array:
+        def greedy(here: jax.Array, noise: jax.Array) -> jax.Array:
+            return _best(student.values[here], noise)
+
+        return self.mean_return(greedy, task, self.settings.score_episodes, key)
+
+    def behavior(self, student: Table, outputs: Outputs, pairs: int, key: jax.Array) -> Behavior:
+        states = draw_met(student.met, pairs, key)
+        values = student.values[states]
+        if outputs == "values":
+            return Behavior(states, values)
+        undecided = (values == values[:, :1]).all(axis=1)
+        greedy = jax.vmap(_best, (0, None))(values, jnp.float32(0))
+        return Behavior(states, jnp.where(undecided, self.env.num_actions, greedy))
+
+    def codebooks(self, outputs: Outputs) -> Codebooks:
+        if outputs == "values":
+            return Codebooks(self.features)
+        one_hots = jnp.eye(self.env.num_actions)
+        return Codebooks(self.features, jnp.vstack([one_hots, one_hots.mean(axis=0)]))
+
+    def parameters(self, student: Table) -> jax.Array:
+        return student.values
+
+
+def _best(values: jax.Array, noise: jax.Array) -> jax.Array:
+    """An action of the highest value; uniform `noise` breaks ties.
+
+    Unrolled over the actions, it fuses into one kernel, where `argmax` and `cumsum` do not.
+    """
+    top = reduce(jnp.maximum, values)
+    *ties_so_far, ties = accumulate((value == top).astype(jnp.int32) for value in values)
+    return sum((count <= noise * ties for count in ties_so_far), jnp.int32(0))

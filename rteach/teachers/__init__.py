@@ -1,0 +1,1 @@
+"""Teachers. They know nothing of any domain."""

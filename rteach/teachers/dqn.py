@@ -1,0 +1,94 @@
+"""The DQN teacher."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax import struct
+
+from rteach.batching import when
+from rteach.mdp.mdp import Transition
+from rteach.process import Codebooks
+from rteach.teachers.networks import QNetwork
+from rteach.teachers.replay import Batch, Replay
+from rteach.teachers.settings import TeacherSettings
+from rteach.teachers.teacher import Teacher, TeacherState
+
+_ADAM = optax.scale_by_adam()
+
+
+class Memory(NamedTuple):
+    target_weights: Any
+    optimiser: Any
+    replay: Replay
+
+
+class DQN(Teacher):
+    settings: TeacherSettings
+    network: QNetwork = struct.field(pytree_node=False)
+    iterations: int = struct.field(pytree_node=False)
+    """The most steps in an episode."""
+    codebooks: Codebooks = struct.field(default_factory=Codebooks)
+
+    def values(self, weights: Any, observations: Any) -> Any:
+        return self.network.apply(weights, observations, self.codebooks)
+
+    def init(self, observations: Any, key: jax.Array) -> TeacherState:
+        settings = self.settings
+        weights = self.network.init(key, observations, self.codebooks)
+        lives = min(settings.replay_lives or settings.episodes, settings.episodes)
+        # One more in each ring, so that the life being written displaces none of those.
+        replay = Replay.empty(observations, -(-lives // settings.students) + 1, self.iterations)
+        memory = Memory(weights, _ADAM.init(weights), replay)
+        return TeacherState(weights, jnp.float32(settings.epsilon), memory)
+
+    def act(self, state: TeacherState, observations: Any, key: jax.Array) -> jax.Array:
+        greedy = self.values(state.weights, observations).argmax(axis=1)
+        chance, pick = jax.random.uniform(key, (2, len(greedy)))
+        random = (pick * self.network.actions).astype(greedy.dtype)
+        return jnp.where(chance < state.epsilon, random, greedy)
+
+    def update(
+        self, state: TeacherState, step: Transition, spent: jax.Array, key: jax.Array
+    ) -> TeacherState:
+        settings, replay = self.settings, state.memory.replay.add(step)
+        rate = settings.learning_rate * (1 - spent * (1 - settings.learning_rate_end))
+
+        def learn(learned: Any, key: jax.Array) -> tuple[Any, None]:
+            weights, target_weights, optimiser = learned
+            batch = replay.sample(
+                settings.batch_size, settings.return_steps, settings.discount, key
+            )
+            gradient = jax.grad(self.loss)(weights, batch, self.targets(*learned[:2], batch))
+            direction, optimiser = _ADAM.update(gradient, optimiser)
+            weights = optax.tree.add_scale(weights, -rate, direction)
+            target_weights = optax.incremental_update(weights, target_weights, settings.tau)
+            return (weights, target_weights, optimiser), None
+
+        learned = (state.weights, state.memory.target_weights, state.memory.optimiser)
+        ready = replay.lengths.sum() >= settings.batch_size
+        keys = jax.random.split(key, settings.updates)
+        weights, target_weights, optimiser = when(
+            ready, lambda: jax.lax.scan(learn, learned, keys)[0], learned
+        )
+        floor = jnp.minimum(settings.epsilon_floor, settings.epsilon)
+        decayed = jnp.maximum(floor, state.epsilon * settings.epsilon_decay)
+        memory = Memory(target_weights, optimiser, replay)
+        return TeacherState(weights, jnp.where(ready, decayed, state.epsilon), memory)
+
+    def targets(self, weights: Any, target_weights: Any, batch: Batch) -> jax.Array:
+        later = self.values(target_weights, batch.later_observation)
+        if self.settings.double:
+            future = _at(later, self.values(weights, batch.later_observation).argmax(axis=1))
+        else:
+            future = later.max(axis=1)
+        return self.settings.reward_scale * batch.reward + batch.discount * future
+
+    def loss(self, weights: Any, batch: Batch, targets: jax.Array) -> jax.Array:
+        taken = _at(self.values(weights, batch.observation), batch.action)
+        return jnp.square(taken - targets).mean()
+
+
+def _at(values: jax.Array, actions: jax.Array) -> jax.Array:
+    return jnp.take_along_axis(values, actions[:, None], axis=1)[:, 0]

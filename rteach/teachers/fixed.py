@@ -1,0 +1,27 @@
+"""Teachers that do not learn."""
+
+import jax
+import jax.numpy as jnp
+
+from rteach.teachers.teacher import Teacher, TeacherState
+
+
+class Random(Teacher):
+    actions: int
+
+    def act(self, state: TeacherState, observations: jax.Array, key: jax.Array) -> jax.Array:
+        return jax.random.randint(key, (len(observations),), 0, self.actions)
+
+
+class Constant(Teacher):
+    action: int
+
+    def act(self, state: TeacherState, observations: jax.Array, key: jax.Array) -> jax.Array:
+        return jnp.full(len(observations), self.action, jnp.int32)
+
+
+class Obedient(Teacher):
+    """Takes the action that it is shown."""
+
+    def act(self, state: TeacherState, observations: jax.Array, key: jax.Array) -> jax.Array:
+        return observations

@@ -1,0 +1,64 @@
+"""The teacher's Q-networks."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from rteach.process import Behavior, Codebooks
+from rteach.teachers.pooling import Side, pool
+
+
+class Layer(nn.Module):
+    """A linear layer's kernel and bias, which start uniform in ±1/√fan-in."""
+
+    width: int
+
+    @nn.compact
+    def __call__(self, fan_in: int) -> tuple[jax.Array, jax.Array]:
+        def uniform(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+            return jax.random.uniform(key, shape, minval=-1, maxval=1) * fan_in**-0.5
+
+        kernel = self.param("kernel", uniform, (fan_in, self.width))
+        return kernel, self.param("bias", uniform, (self.width,))
+
+
+class Embedder(nn.Module):
+    """The parametric-behavior embedder: a set of input-output pairs to one vector."""
+
+    width: int
+
+    @nn.compact
+    def __call__(self, sets: Behavior, codebooks: Codebooks) -> jax.Array:
+        joint, bias = Layer(2 * self.width, name="joint")(2 * self.width)
+
+        def side(name: str, items: jax.Array, codebook: Any, rows: jax.Array) -> Side:
+            features = (items if codebook is None else codebook).shape[-1]
+            return Side(*Layer(self.width, name=name)(features), rows, codebook)
+
+        inputs, outputs = map(side, Behavior._fields, sets, codebooks, jnp.split(joint, 2))
+        return pool((inputs, outputs), bias, sets)
+
+
+class QNetwork(nn.Module):
+    """Action values from a batch of mini-states, or of flat states."""
+
+    actions: int
+    width: int
+    layer_norm: bool = False
+
+    @nn.compact
+    def __call__(self, states: Behavior | jax.Array, codebooks: Codebooks) -> jax.Array:
+        def linear(x: jax.Array, width: int) -> jax.Array:
+            kernel, bias = Layer(width)(x.shape[-1])
+            return x @ kernel + bias
+
+        def normalise(x: jax.Array) -> jax.Array:
+            return nn.LayerNorm()(x) if self.layer_norm else x
+
+        if isinstance(states, Behavior):
+            x = Embedder(self.width, name="embedder")(states, codebooks)
+        else:
+            x = nn.relu(linear(states, 2 * self.width))
+        return linear(nn.relu(normalise(linear(normalise(x), 2 * self.width))), self.actions)

@@ -1,0 +1,126 @@
+"""The embedder's encoding and max-pooling of sets of pairs, without most of the arithmetic.
+
+The plain computation is `relu(concat(relu(x A + a), relu(y B + b)) J + j).max(over pairs)`.
+The joint layer is a sum of one term for each side, so a side with a codebook encodes each
+distinct vector once. Only the pair that wins a feature has any effect on it, so only winners
+are differentiated. On a CPU, sets go through in blocks that fit in the cache.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from rteach.process import Behavior
+
+_PAIRS_IN_CACHE = 1600
+_NARROW = 8
+
+
+class Side(NamedTuple):
+    """One side's own layer, and its rows of the joint layer."""
+
+    kernel: jax.Array  # [features, width]
+    bias: jax.Array  # [width]
+    joint: jax.Array  # [width, pooled]
+    codebook: jax.Array | None  # [codes, features]
+
+    def hidden(self, vectors: jax.Array) -> jax.Array:
+        if len(self.kernel) > _NARROW:
+            return jax.nn.relu(vectors @ self.kernel + self.bias)
+        # A few multiply-adds fuse with the ReLU, where a matrix product would not.
+        terms = (vectors[..., i, None] * row for i, row in enumerate(self.kernel))
+        return jax.nn.relu(sum(terms, self.bias))
+
+    def table(self, items: jax.Array) -> jax.Array | None:
+        """Each code's term in the joint layer, if that is less work than encoding `items`."""
+        if self.codebook is None or len(self.codebook) > items.size:
+            return None
+        return self.hidden(self.codebook) @ self.joint
+
+    def vectors(self, items: jax.Array) -> jax.Array:
+        return items if self.codebook is None else _rows(self.codebook, items)
+
+
+def pool(sides: tuple[Side, Side], bias: jax.Array, sets: Behavior) -> jax.Array:
+    """Encode each pair of `sets`, `[sets, pairs, ...]`, and max-pool to `[sets, pooled]`."""
+    return jax.nn.relu(_highest(sides, bias, sets))
+
+
+@jax.custom_jvp
+def _highest(sides: tuple[Side, Side], bias: jax.Array, sets: Behavior) -> jax.Array:
+    encode = _encoder(sides, bias, sets)
+    return _in_blocks(lambda block: _peaks(encode(block)(block)), sets)
+
+
+@_highest.defjvp
+def _highest_through_winners(primals: tuple, tangents: tuple) -> tuple[jax.Array, jax.Array]:
+    sides, bias, sets = primals
+    encode = _encoder(sides, bias, sets)
+
+    def find_winners(block: Behavior) -> jax.Array:
+        joint = encode(block)
+        peaks = _peaks(joint(block))
+        # Looking codes up again is several times faster than keeping the first pass's result.
+        block, peaks = jax.lax.optimization_barrier((block, peaks))
+        position = jnp.arange(block.inputs.shape[1])[:, None]
+        return jnp.where(joint(block) == peaks[:, None], position, 0).max(axis=1)
+
+    winners = _in_blocks(find_winners, sets)
+
+    def at_winners(sides: tuple[Side, Side], bias: jax.Array, sets: Behavior) -> jax.Array:
+        terms = (_winning_term(*each, winners) for each in zip(sides, sets, strict=True))
+        return sum(terms, bias)
+
+    return jax.jvp(at_winners, primals, tangents)
+
+
+def _encoder(
+    sides: tuple[Side, Side], bias: jax.Array, sets: Behavior
+) -> Callable[[Behavior], Callable[[Behavior], jax.Array]]:
+    """For a block of sets, do the matrix products, and return the cheap rest of the joint layer."""
+    tables = [side.table(items) for side, items in zip(sides, sets, strict=True)]
+
+    def encode(block: Behavior) -> Callable[[Behavior], jax.Array]:
+        products = [
+            side.hidden(side.vectors(items)) @ side.joint
+            for side, table, items in zip(sides, tables, block, strict=True)
+            if table is None
+        ]
+
+        def joint(block: Behavior) -> jax.Array:
+            rows = [_rows(t, items) for t, items in zip(tables, block, strict=True) if t is not None]
+            return sum(rows + products, bias)
+
+        return joint
+
+    return encode
+
+
+def _winning_term(side: Side, items: jax.Array, winners: jax.Array) -> jax.Array:
+    """The side's term in each feature, for the one pair that won that feature."""
+    won = jax.vmap(_rows)(items, winners)
+    if (table := side.table(items)) is not None:
+        return table.at[won, jnp.arange(table.shape[1])].get(mode="promise_in_bounds")
+    return jnp.einsum("sfw,wf->sf", side.hidden(side.vectors(won)), side.joint)
+
+
+def _peaks(joint: jax.Array) -> jax.Array:
+    """The maximum over pairs, or 0. Positive floats order as their bits, which reduce faster."""
+    bits = jax.lax.bitcast_convert_type(jnp.maximum(joint, 0), jnp.int32)
+    return jax.lax.bitcast_convert_type(bits.max(axis=1), jnp.float32)
+
+
+def _rows(table: jax.Array, index: jax.Array) -> jax.Array:
+    return table.at[index].get(mode="promise_in_bounds")
+
+
+def _in_blocks(function: Callable[[Behavior], jax.Array], sets: Behavior) -> jax.Array:
+    count, pairs = sets.inputs.shape[:2]
+    size = max(1, _PAIRS_IN_CACHE // pairs)
+    if jax.default_backend() != "cpu" or count <= size:
+        return function(sets)
+    return jax.lax.map(
+        lambda one: function(jax.tree.map(lambda x: x[None], one))[0], sets, batch_size=size
+    )

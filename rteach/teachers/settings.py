@@ -1,0 +1,60 @@
+"""The settings of a learned teacher and of its training. The defaults are the thesis's."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from rteach.mdp.mdp import ProgressOn
+from rteach.mdp.rewards import RewardName
+from rteach.settings import Count, Positive, Rate, Settings, Share
+
+
+class TeacherSettings(Settings):
+    episodes: Annotated[int, Field(ge=1, le=1_000_000)] = 300
+    """Students' lives to train on."""
+    students: Count = 1
+    """Students taught side by side; a step is one iteration of each."""
+    reward: RewardName = "lp"
+    """What the teacher is paid."""
+    progress_on: ProgressOn = "task"
+    """Whose score learning progress is the change of."""
+    easiest_first: bool = True
+    """Force each student's first task to be the easiest."""
+    mini_state: Count = 100
+    """Input-output pairs that the embedder sees."""
+    width: Count = 32
+    """W: the embedder's first layers have W units, all other hidden layers 2W."""
+    scale_inputs: bool = False
+    """Standardise the student's inputs, and give L2T the age as a share of a life."""
+    layer_norm: bool = False
+    """Normalise the hidden layers."""
+    batch_size: Count = 256
+    """Transitions in one update."""
+    updates: Count = 1
+    """Updates after each step."""
+    replay_lives: Annotated[int, Field(ge=0, le=1_000_000)] = 0
+    """Lives that replay holds; 0 for as many as there are episodes."""
+    learning_rate: Positive = 1e-3
+    """Adam's step size at the start."""
+    learning_rate_end: Share = 1.0
+    """The share of that step size left, after a linear decay, at the last episode."""
+    discount: Share = 0.99
+    """The discount on later rewards."""
+    return_steps: Count = 1
+    """Rewards summed before bootstrapping."""
+    reward_scale: Positive = 1.0
+    """A factor on rewards in the Q-values."""
+    double: bool = False
+    """Double DQN."""
+    tau: Rate = 1e-3
+    """How far the target network moves at each update."""
+    epsilon: Share = 0.5
+    """The share of random actions at the start."""
+    epsilon_decay: Rate = 0.99
+    """Its factor at each step, from the first update."""
+    epsilon_floor: Share = 0.01
+    """Where it stops falling."""
+    round_steps: Count = 500
+    """Steps between validations, and between moves of the progress bar."""
+    validation_students: Annotated[int, Field(ge=0, le=10_000)] = 0
+    """Keep the weights that teach this many students best; 0 for the thesis's rule."""
