@@ -8,7 +8,7 @@ class UsageError(ValueError):
     """A request that cannot be met. The message is one line, with the cause and a way out."""
 
 
-def known(kind: str, name: str, names: Iterable[str]) -> str:
+def known(kind: str, name: str, names: Iterable[str], listed_by: str = "") -> str:
     """Return `name` as `names` spells it, or raise an error that suggests the nearest."""
     spellings = {each.lower(): each for each in names}
     typed = name.strip().lower()
@@ -17,4 +17,5 @@ def known(kind: str, name: str, names: Iterable[str]) -> str:
     endings = [each for each in spellings if each.endswith(f".{typed}")]
     if nearest := endings or get_close_matches(typed, spellings, n=1):
         raise UsageError(f"unknown {kind} {name!r}; did you mean {' or '.join(nearest)}?")
-    raise UsageError(f"unknown {kind} {name!r}; choose from {', '.join(spellings.values())}")
+    choices = f"those in `{listed_by}`" if listed_by else ", ".join(spellings.values())
+    raise UsageError(f"unknown {kind} {name!r}; choose from {choices}")

@@ -67,7 +67,7 @@ class DQN(Teacher):
             return (weights, target_weights, optimiser), None
 
         learned = (state.weights, state.memory.target_weights, state.memory.optimiser)
-        ready = replay.lengths.sum() >= settings.batch_size
+        ready = replay.added >= settings.batch_size
         keys = jax.random.split(key, settings.updates)
         weights, target_weights, optimiser = when(
             ready, lambda: jax.lax.scan(learn, learned, keys)[0], learned

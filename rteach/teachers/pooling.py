@@ -90,7 +90,9 @@ def _encoder(
         ]
 
         def joint(block: Behavior) -> jax.Array:
-            rows = [_rows(t, items) for t, items in zip(tables, block, strict=True) if t is not None]
+            rows = [
+                _rows(t, items) for t, items in zip(tables, block, strict=True) if t is not None
+            ]
             return sum(rows + products, bias)
 
         return joint
@@ -103,7 +105,12 @@ def _winning_term(side: Side, items: jax.Array, winners: jax.Array) -> jax.Array
     won = jax.vmap(_rows)(items, winners)
     if (table := side.table(items)) is not None:
         return table.at[won, jnp.arange(table.shape[1])].get(mode="promise_in_bounds")
-    return jnp.einsum("sfw,wf->sf", side.hidden(side.vectors(won)), side.joint)
+    # Given which hidden units are on, the term is linear, and its gradient is one matrix product.
+    vectors = side.vectors(won).swapaxes(0, 1)
+    on = (side.hidden(vectors) > 0).astype(side.joint.dtype)
+    paths = jnp.vstack([side.kernel, side.bias]) * side.joint.T[:, None]
+    slopes = jnp.einsum("fsw,fkw->fsk", on, paths)
+    return ((slopes[..., :-1] * vectors).sum(axis=-1) + slopes[..., -1]).T
 
 
 def _peaks(joint: jax.Array) -> jax.Array:

@@ -29,6 +29,7 @@ class Replay(struct.PyTreeNode):
     terminated: jax.Array  # [students, lives]
     current: jax.Array  # [students] the life being written
     written: jax.Array  # [students] its steps so far
+    added: jax.Array  # [] transitions ever added
 
     @classmethod
     def empty(cls, observations: Any, lives: int, iterations: int) -> "Replay":
@@ -44,6 +45,7 @@ class Replay(struct.PyTreeNode):
             terminated=jnp.zeros(ring, bool),
             current=jnp.zeros(students, jnp.int32),
             written=jnp.zeros(students, jnp.int32),
+            added=jnp.uint32(0),
         )
 
     def add(self, step: Transition) -> "Replay":
@@ -61,6 +63,7 @@ class Replay(struct.PyTreeNode):
             self.terminated.at[life].set(step.terminated),
             current=(self.current + step.ended) % self.lengths.shape[1],
             written=jnp.where(step.ended, 0, time + 1),
+            added=self.added + len(time),
         )
 
     def sample(self, size: int, steps: int, discount: float, key: jax.Array) -> Batch:

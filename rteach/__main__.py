@@ -1,0 +1,3 @@
+from rteach.cli import main
+
+main()

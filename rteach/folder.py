@@ -1,0 +1,189 @@
+"""A run folder on disk. Everything in it is data: opening one runs no code."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import IO, Annotated, Any, Literal
+from zipfile import BadZipFile
+
+import numpy as np
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, Field, ValidationError
+
+from rteach.errors import UsageError
+
+Arrays = dict[str, np.ndarray]
+Values = dict[str, Any]
+FileName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$")]
+
+_MANIFEST, _LOCK, _PARTIAL = "run.json", ".lock", ".partial"
+
+
+class Facts(BaseModel):
+    """What a report needs to know of the learning process."""
+
+    actions: list[str]
+    target: int
+    iterations: int
+    threshold: float
+    grid: list[str] | None
+
+
+class Manifest(BaseModel):
+    """The resolved settings of a run: `run.json`."""
+
+    format: Literal[1] = 1
+    versions: dict[str, str]
+    platform: str
+    domain: str
+    recipe: str
+    first_seed: int
+    seeds: int
+    settings: dict[str, Values]  # of the domain, the student and the evaluation
+    methods: dict[FileName, Values | None]  # each learned method's teacher settings
+    trained_in: "Manifest | None" = None  # the run whose teachers this one evaluates
+    process: Facts
+
+    @property
+    def seed_range(self) -> range:
+        return range(self.first_seed, self.first_seed + self.seeds)
+
+    def measure(self) -> Values:
+        """Everything that an AUC depends on, but the teacher."""
+        return {"domain": self.domain} | _flat(self.settings)
+
+    def origin(self, method: str) -> Values:
+        """Everything that a method's teachers depend on, but the seed."""
+        if self.methods[method] is None:
+            return {}
+        run = self.trained_in or self
+        return run.measure() | _flat({"teacher": run.methods[method] or {}})
+
+    def conflict(self, request: "Manifest") -> str | None:
+        """Why `request` is neither this run nor this run with more seeds or methods."""
+        if lost := [method for method in self.methods if method not in request.methods]:
+            return f"it also has {lost[0]}"
+        mine, asked = self.seed_range, request.seed_range
+        if mine[0] < asked[0] or mine[-1] > asked[-1]:
+            return f"it has seeds {mine[0]} to {mine[-1]}"
+
+        def identity(run: Manifest) -> Values:
+            origins = {f"{method}'s training": run.origin(method) for method in self.methods}
+            context = {"recipe": run.recipe, "platform": run.platform, "version": run.versions}
+            return run.measure() | _flat(context | origins)
+
+        return difference(identity(self), identity(request))
+
+
+def difference(one: Values, other: Values) -> str | None:
+    """The first setting in which `one` differs from `other`, in words."""
+    for key in one | other:
+        if (value := one.get(key)) != other.get(key):
+            is_long = isinstance(value, list)
+            return f"its {key} " + ("differs" if is_long else f"is {value}, not {other.get(key)}")
+    return None
+
+
+def _flat(groups: Mapping[str, Any]) -> Values:
+    flat: Values = {}
+    for name, group in groups.items():
+        nested = isinstance(group, dict)
+        flat |= {f"{name}.{k}": v for k, v in group.items()} if nested else {name: group}
+    return flat
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(path.name + _PARTIAL)
+    try:
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    def holds_a_run(self) -> bool:
+        return (self.path / _MANIFEST).is_file()
+
+    def manifest(self) -> Manifest:
+        file = self.path / _MANIFEST
+        if not self.holds_a_run():
+            raise UsageError(f"{self.path} is not a run; give a folder that holds a {_MANIFEST}")
+        try:
+            return Manifest.model_validate_json(file.read_text(encoding="utf-8-sig"))
+        except ValidationError as failure:
+            error = failure.errors()[0]
+            where = ".".join(map(str, error["loc"])) or "text"
+            raise UsageError(
+                f"{file} is damaged or from a later rteach ({where}: {error['msg']})"
+            ) from None
+
+    def objection(self, request: Manifest) -> str | None:
+        """Why `request` must not be written here."""
+        if self.holds_a_run():
+            conflict = self.manifest().conflict(request)
+            return conflict and f"holds a different run ({conflict})"
+        if self.path.is_file():
+            return "is a file"
+        if any(file.name not in (_LOCK, _MANIFEST + _PARTIAL) for file in self.path.glob("*")):
+            return "holds other files"
+        return None
+
+    @contextmanager
+    def claimed(self, request: Manifest) -> Iterator[None]:
+        """Hold the folder for `request` alone, keeping the results of it that are there."""
+        self._refuse(self.objection(request))
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / _LOCK).acquire(blocking=False)
+        except Timeout:
+            raise UsageError(f"{self.path} is in use; wait, or choose another with --out") from None
+        with lock:
+            self._refuse(self.objection(request))
+            with replacing(self.path / _MANIFEST) as file:
+                file.write(request.model_dump_json(indent=2).encode())
+            yield
+
+    def _refuse(self, objection: str | None) -> None:
+        if objection:
+            raise UsageError(f"{self.path} {objection}; choose another folder with --out")
+
+    def write_results(self, method: str, results: Arrays) -> None:
+        """Store arrays with a leading axis over `results["seed"]`, which are then finished."""
+        name = f"{part_name(results['seed'])}.npz"
+        with replacing(self.path / "results" / method / name) as file:
+            np.savez_compressed(file, allow_pickle=False, **results)
+
+    def parts(self, method: str, *names: str) -> Iterator[Arrays]:
+        """The arrays in each file of a method's results: those in `names`, or all."""
+        for file in sorted((self.path / "results" / method).glob("*.npz")):
+            try:
+                with np.load(file, allow_pickle=False) as part:
+                    yield {name: part[name] for name in names or part.files}
+            except (BadZipFile, EOFError, KeyError, ValueError):
+                raise UsageError(f"{file} is damaged; delete it to run its seeds again") from None
+
+    def finished(self, method: str) -> set[int]:
+        return {seed for part in self.parts(method, "seed") for seed in part["seed"].tolist()}
+
+    def teachers(self, method: str, seeds: Any) -> Path:
+        """The Orbax checkpoint of the weights kept for one part's seeds."""
+        return (self.path / "teachers" / method / part_name(seeds)).absolute()
+
+
+def part_name(seeds: Any) -> str:
+    return f"{seeds[0]:06d}-{seeds[-1]:06d}"
+
+
+def numbered(name: str) -> Iterator[RunFolder]:
+    """The default places for output: `runs/name`, `runs/name-2`, and so on."""
+    return (RunFolder(Path("runs", name if n == 1 else f"{name}-{n}")) for n in count(1))

@@ -1,0 +1,103 @@
+"""Pictures of what each teacher chose."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.figure import Figure
+
+from rteach.folder import Facts
+from rteach.reporting.figures import Plot
+from rteach.reporting.results import Results
+
+_STAGES = ("Beginning", "Middle", "End")
+_SHARES = ScalarMappable(Normalize(0, 1), "YlOrRd")
+_TIMELINES_ACROSS = 2
+
+Choices = tuple[np.ndarray, np.ndarray]  # [students, iterations]: actions, and which were taught
+
+
+def curricula(results: Results) -> Iterator[Plot]:
+    process = results.manifest.process
+    choices = {
+        name: (
+            method.actions[~method.diverged].reshape(-1, process.iterations),
+            results.under_teaching(method)[~method.diverged].reshape(-1, process.iterations),
+        )
+        for name, method in results.methods.items()
+        if not method.diverged.all()
+    }
+    if choices and process.grid:
+        yield _on_grid(choices, process, np.array([list(row) for row in process.grid]))
+    if choices:
+        yield _against_time(choices, process)
+
+
+def stage_shares(actions: np.ndarray, taught: np.ndarray, count: int) -> np.ndarray:
+    """`[3, count]`: each action's share in each third of the students' time under teaching."""
+    stage = len(_STAGES) * np.arange(actions.shape[1]) // taught.sum(axis=1, keepdims=True)
+    tally = np.bincount((stage * count + actions)[taught], minlength=len(_STAGES) * count)
+    tally = tally.reshape(len(_STAGES), count)
+    return tally / np.maximum(1, tally.sum(axis=1, keepdims=True))
+
+
+def _on_grid(choices: dict[str, Choices], process: Facts, grid: np.ndarray) -> Plot:
+    height = 2.1 * np.clip(grid.shape[0] / grid.shape[1], 0.3, 1.5)
+    figure = Figure((7, 0.7 + (height + 0.1) * len(choices)))
+    panels = figure.subplots(len(choices), len(_STAGES), squeeze=False)
+    for row, (name, chosen) in zip(panels, choices.items(), strict=True):
+        for axes, shares in zip(row, stage_shares(*chosen, len(process.actions)), strict=True):
+            _draw_grid(axes, grid, shares, process)
+        row[0].set_ylabel(name)
+    for axes, stage in zip(panels[0], _STAGES, strict=True):
+        axes.set_title(stage)
+    figure.colorbar(
+        _SHARES, ax=panels, location="bottom", shrink=0.4, pad=0.02, label="Share of choices"
+    )
+    caption = (
+        "Where students start in each third of their time before the threshold. "
+        "The target's start is outlined in blue, and G is the goal."
+    )
+    return Plot("curriculum-grid", "Curricula on the grid", caption, figure)
+
+
+def _draw_grid(axes: Axes, grid: np.ndarray, shares: np.ndarray, process: Facts) -> None:
+    axes.imshow(
+        grid == "#",
+        cmap=ListedColormap(["#f4f4f4", "#606670"]),
+        vmin=0,
+        vmax=1,
+        interpolation="none",
+    )
+
+    def mark(name: str, fill: object, ink: str, outline: str) -> None:
+        box = {"boxstyle": "square,pad=0.22", "facecolor": fill, "edgecolor": outline, "lw": 0.8}
+        for y, x in np.argwhere(grid == name):
+            axes.text(x, y, name, ha="center", va="center", size=6.5, color=ink, bbox=box)
+
+    mark("G", "#009E73", "white", "none")
+    for action, (name, share) in enumerate(zip(process.actions, shares, strict=True)):
+        outline = "#0072B2" if action == process.target else "#bbbbbb"
+        mark(name, _SHARES.to_rgba(share), "white" if share > 0.6 else "black", outline)
+    axes.set(xticks=[], yticks=[])
+    axes.spines[:].set_visible(False)
+
+
+def _against_time(choices: dict[str, Choices], process: Facts) -> Plot:
+    names = [*process.actions, "target"][: max(len(process.actions), process.target + 1)]
+    across = min(_TIMELINES_ACROSS, len(choices))
+    down = -(-len(choices) // across)
+    figure = Figure((7, 0.3 + down * (0.6 + 0.13 * min(len(names), 40))))
+    for number, (name, (actions, _)) in enumerate(choices.items(), 1):
+        axes = figure.add_subplot(down, across, number)
+        shares = np.stack([np.bincount(at, minlength=len(names)) for at in actions.T], axis=1)
+        extent = (0.5, process.iterations + 0.5, -0.5, len(names) - 0.5)
+        colours = _SHARES.to_rgba(shares / len(actions))
+        axes.imshow(colours, aspect="auto", origin="lower", extent=extent, interpolation="none")
+        axes.set_yticks(range(len(names)), names, size=7)
+        axes.set(title=name, xlabel="Student iteration", ylabel="Action")
+    figure.colorbar(_SHARES, ax=figure.axes, shrink=0.6, label="Share of students")
+    caption = "The action at each iteration. From the threshold on, a student trains on the target."
+    return Plot("curriculum-time", "Curricula against time", caption, figure)

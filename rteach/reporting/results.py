@@ -1,0 +1,157 @@
+"""The results of one or more runs, as arrays and data frames."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import permutations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rteach.errors import UsageError
+from rteach.folder import Arrays, Manifest, RunFolder, difference
+from rteach.reporting import statistics
+
+
+@dataclass(frozen=True)
+class MethodResults:
+    """One method's arrays, each with a leading axis over its finished seeds."""
+
+    seed: np.ndarray
+    scores: np.ndarray  # [seeds, students, iterations] on the target
+    actions: np.ndarray  # [seeds, students, iterations]
+    diverged: np.ndarray
+    teacher_steps: np.ndarray
+    teacher: dict[str, Any] | None  # its settings; this and the rest are None if it does not learn
+    episode_returns: np.ndarray | None = None  # [seeds, episodes]
+    episode_lengths: np.ndarray | None = None  # [seeds, episodes]
+    validation_auc: np.ndarray | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Results:
+    """What `compare`, `evaluate` and `report` return."""
+
+    path: Path
+    """The folder with the report."""
+    manifest: Manifest
+    methods: dict[str, MethodResults]
+    unfinished: dict[str, int]
+    """How many of the seeds asked for each method lacks, if any."""
+
+    @cached_property
+    def seeds(self) -> pd.DataFrame:
+        """A row for each method and seed: `seeds.csv`."""
+        frames = [self._rows(name, method) for name, method in self.methods.items()]
+        return pd.concat(frames, ignore_index=True)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row for each method, over the seeds that did not diverge."""
+        rows = {name: _summarise(rows) for name, rows in self.seeds.groupby("method", sort=False)}
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")
+
+    @cached_property
+    def tests(self) -> pd.DataFrame:
+        """Each learned method against every other; every pair if none is learned."""
+        sound = self.seeds[~self.seeds.diverged].groupby("method", sort=False).auc
+        aucs = {name: auc.to_numpy() for name, auc in sound}
+        learned = [name for name in aucs if self.methods[name].teacher]
+        rows = [
+            (
+                method,
+                other,
+                aucs[method].mean() - aucs[other].mean(),
+                statistics.probability_of_improvement(aucs[method], aucs[other]),
+                statistics.welch(aucs[method], aucs[other]),
+            )
+            for method, other in permutations(aucs, 2)
+            if method in learned or not learned
+        ]
+        tests = pd.DataFrame(rows, columns=["method", "against", "difference", "improvement", "p"])
+        return tests.assign(p_holm=statistics.holm(tests.p.to_numpy(float)))
+
+    def under_teaching(self, method: MethodResults) -> np.ndarray:
+        """Which iterations came before the student was left to train on the target."""
+        reached = method.scores >= np.float32(self.manifest.process.threshold)
+        return np.cumsum(reached, axis=2, dtype=np.int32) - reached == 0
+
+    def _rows(self, name: str, method: MethodResults) -> pd.DataFrame:
+        reached = (method.scores >= np.float32(self.manifest.process.threshold)).any(axis=2)
+        steps = (self.under_teaching(method).sum(axis=2) * reached).sum(axis=1)
+        students = reached.sum(axis=1)
+        measures = {
+            "auc": method.scores.sum(axis=2, dtype=float).mean(axis=1),
+            "final_score": method.scores[:, :, -1].mean(axis=1, dtype=float),
+            "steps_to_threshold": np.where(students, steps / np.maximum(students, 1), np.inf),
+            "share_reached": reached.mean(axis=1),
+        }
+        return pd.DataFrame(
+            {"method": name, "seed": method.seed}
+            | {key: np.where(method.diverged, np.nan, x.round(6)) for key, x in measures.items()}
+            | {"teacher_steps": method.teacher_steps, "diverged": method.diverged}
+        )
+
+    def __repr__(self) -> str:
+        return f"Results in {self.path}\n{self.summary.round(2)}"
+
+
+def _summarise(rows: pd.DataFrame) -> dict[str, Any]:
+    sound = rows[~rows.diverged]
+    counts = {"seeds": len(sound), "diverged": rows.seed[rows.diverged].tolist()}
+    if sound.empty:
+        return counts
+    auc, steps = sound.auc.to_numpy(), sound.steps_to_threshold[sound.share_reached > 0]
+    margin, (low, high) = float(statistics.margin(auc)), statistics.interquartile_interval(auc)
+    return counts | {
+        "auc": auc.mean(),
+        "auc_low": auc.mean() - margin,
+        "auc_high": auc.mean() + margin,
+        "auc_min": auc.min(),
+        "iqm": statistics.interquartile_mean(auc),
+        "iqm_low": low,
+        "iqm_high": high,
+        "final_score": sound.final_score.mean(),
+        "steps_to_threshold": steps.mean() if len(steps) else np.inf,
+        "seeds_never_reached": len(sound) - len(steps),
+        "share_reached": sound.share_reached.mean(),
+        "teacher_steps": sound.teacher_steps.mean(),
+    }
+
+
+def read(paths: Sequence[Path], report_path: Path) -> Results:
+    """Join runs that measure the same thing. Methods that were trained differently stay apart."""
+    runs = [(RunFolder(path), RunFolder(path).manifest()) for path in paths]
+    first = runs[0][1]
+    groups: dict[tuple[str, str], list[tuple[RunFolder, Manifest]]] = {}
+    for folder, manifest in runs:
+        if differs := difference(manifest.measure(), first.measure()):
+            raise UsageError(
+                f"{folder.path} cannot be set beside {paths[0]} ({differs}); report them separately"
+            )
+        for method in manifest.methods:
+            groups.setdefault((method, str(manifest.origin(method))), []).append((folder, manifest))
+
+    methods, unfinished = {}, {}
+    for (method, _), members in groups.items():
+        is_ambiguous = sum(other == method for other, _ in groups) > 1
+        name = f"{method} ({members[0][0].path})" if is_ambiguous else method
+        parts = [part for folder, _ in members for part in folder.parts(method)]
+        asked = {seed for _, manifest in members for seed in manifest.seed_range}
+        if parts:
+            methods[name] = MethodResults(
+                **_each_seed_once(parts), teacher=members[0][1].methods[method]
+            )
+            asked -= set(methods[name].seed.tolist())
+        if asked:
+            unfinished[name] = len(asked)
+    if not methods:
+        raise UsageError(f"{paths[0]} has no finished seed; run its command again")
+    return Results(report_path, first, methods, unfinished)
+
+
+def _each_seed_once(parts: Sequence[Arrays]) -> Arrays:
+    _, rows = np.unique(np.concatenate([part["seed"] for part in parts]), return_index=True)
+    return {name: np.concatenate([part[name] for part in parts])[rows] for name in parts[0]}

@@ -1,0 +1,104 @@
+"""The result tables as text, and as Markdown and LaTeX."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rteach.reporting.results import Results
+
+_BLANK = "-"
+
+
+class Table(NamedTuple):
+    name: str
+    title: str
+    note: str
+    cells: pd.DataFrame  # of strings
+    labels: int = 1  # the columns of names, which come first
+
+    def markdown(self) -> str:
+        def line(cells: Any) -> str:
+            escaped = (re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", cell) for cell in cells)
+            return "| " + " | ".join(" ".join(cell.split()) for cell in escaped) + " |\n"
+
+        rule = [":--" if n < self.labels else "--:" for n in range(self.cells.shape[1])]
+        rows = [self.cells.columns, rule, *self.cells.to_numpy()]
+        return "".join(map(line, rows)) + f"\n{self.note}\n"
+
+    def latex(self) -> str:
+        """A tabular for the booktabs package."""
+        styled = self.cells.style.format(escape="latex").format_index(escape="latex", axis=1)
+        alignment = "l" * self.labels + "r" * (self.cells.shape[1] - self.labels)
+        return styled.hide().to_latex(hrules=True, column_format=alignment)
+
+
+def tables(results: Results) -> list[Table]:
+    summary = results.summary.to_dict("index")
+    rows = [_summary_row(name, row, results.unfinished.get(name)) for name, row in summary.items()]
+    rows += [
+        _summary_row(name, {"seeds": 0, "diverged": []}, count)
+        for name, count in results.unfinished.items()
+        if name not in summary
+    ]
+    process = results.manifest.process
+    made = [
+        Table(
+            "summary",
+            f"Area under the student's learning curve on {results.manifest.domain}",
+            f"AUC is the sum of target scores over {process.iterations} iterations, with 95% "
+            "intervals over seeds. IQM is its interquartile mean. Steps are the iterations to a "
+            f"score of {process.threshold:g}, among students that reach it.",
+            pd.DataFrame(rows).fillna(_BLANK),
+        )
+    ]
+    if len(results.tests):
+        made.append(
+            Table(
+                "tests",
+                "Is the method better?",
+                "Welch's one-tailed test on AUC; * marks p under 0.05 after Holm's correction over "
+                "this table. P(better) is the chance that its seed beats the other's.",
+                pd.DataFrame([_test_row(test, summary) for test in results.tests.itertuples()]),
+                labels=2,
+            )
+        )
+    return made
+
+
+def _summary_row(name: str, row: dict[str, Any], unfinished: int | None) -> dict[str, str]:
+    seeds = str(row["seeds"])
+    if row["diverged"]:
+        seeds += f" (diverged: {', '.join(map(str, row['diverged']))})"
+    if unfinished:
+        seeds += f" ({unfinished} unfinished)"
+    if not row["seeds"]:
+        return {"Method": name, "Seeds": seeds}
+    auc, iqm = f"{row['auc']:.1f}", f"{row['iqm']:.1f}"
+    if row["seeds"] > 1:
+        auc += f" ± {row['auc_high'] - row['auc']:.1f}"
+        iqm += f" [{row['iqm_low']:.1f}, {row['iqm_high']:.1f}]"
+    steps = row["steps_to_threshold"]
+    return {
+        "Method": name,
+        "Seeds": seeds,
+        "AUC": auc,
+        "IQM": iqm,
+        "Steps": f"{steps:.1f}" if np.isfinite(steps) else "never",
+        "Never: seeds": f"{row['seeds_never_reached']:.0f}",
+        "Never: students": f"{100 * (1 - row['share_reached']):.3g}%",
+        "Teacher steps": f"{row['teacher_steps']:,.0f}",
+    }
+
+
+def _test_row(test: Any, summary: dict[str, Any]) -> dict[str, str]:
+    is_testable = min(summary[name]["seeds"] for name in (test.method, test.against)) > 1
+    return {
+        "Method": test.method,
+        "Against": test.against,
+        "AUC difference": f"{test.difference:+.1f}",
+        "P(better)": f"{test.improvement:.2f}",
+        "p": f"{test.p:.2g}" if is_testable else _BLANK,
+        "p (Holm)": f"{test.p_holm:.2g}{'*' * (test.p_holm < 0.05)}" if is_testable else _BLANK,
+    }

@@ -1,0 +1,80 @@
+"""The progress bars, and an estimate of the time left from measured speeds."""
+
+import time
+from collections.abc import Mapping
+from datetime import timedelta
+from threading import Lock
+from typing import Any, Self
+
+from rich import progress
+from rich.console import Console
+
+_LOG_SECONDS = 30
+
+
+class Forecast:
+    """Methods differ in cost a thousandfold, so each is timed on its own."""
+
+    def __init__(self, seeds: Mapping[str, int], workers: int) -> None:
+        self._seeds, self._workers = seeds, workers
+        self.done: dict[str, float] = dict.fromkeys(seeds, 0.0)
+        self._seconds: dict[str, float] = dict.fromkeys(seeds, 0.0)
+
+    def add(self, method: str, seeds: float, seconds: float) -> None:
+        self.done[method] += seeds
+        self._seconds[method] += seconds
+
+    def seconds_left(self) -> float | None:
+        """None until every method has been timed."""
+        if not all(self.done.values()):
+            return None
+        left = (self._seconds[m] * (total / self.done[m] - 1) for m, total in self._seeds.items())
+        return max(0.0, sum(left) / self._workers)
+
+
+class Progress:
+    """Bars on a terminal; elsewhere a line every half minute. Any thread may report to it."""
+
+    def __init__(self, console: Console, seeds: Mapping[str, int], workers: int) -> None:
+        self._console, self._seeds, self._forecast = console, seeds, Forecast(seeds, workers)
+        self._bars = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TextColumn("{task.fields[note]}"),
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+            refresh_per_second=4,
+        )
+        self._rows = {
+            method: self._bars.add_task(method, total=total, note=f"0/{total} seeds")
+            for method, total in seeds.items()
+        }
+        self._clock = self._bars.add_task("time", total=None, note="compiling")
+        self._lock, self._logged, self._began = Lock(), time.monotonic(), 0.0
+
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._bars.stop()
+
+    def compiled(self) -> None:
+        self._began = time.monotonic()
+        self._bars.update(self._clock, note="measuring speed")
+
+    def add(self, method: str, seeds: float, seconds: float) -> None:
+        """One worker did `seeds` seeds' worth of a method in `seconds`."""
+        with self._lock:
+            self._forecast.add(method, seeds, seconds)
+            done, now = self._forecast.done[method], time.monotonic()
+            count = f"{done:.1f}/{self._seeds[method]} seeds"
+            self._bars.update(self._rows[method], completed=done, note=count)
+            note = "measuring speed"
+            if (left := self._forecast.seconds_left()) is not None:
+                note, spent = f"about {timedelta(seconds=round(left))} left", now - self._began
+                self._bars.update(self._clock, completed=spent, total=spent + left, note=note)
+            if not self._console.is_terminal and now - self._logged > _LOG_SECONDS:
+                self._logged = now
+                self._console.print(f"{method}: {count}; {note}", markup=False)
