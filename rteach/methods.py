@@ -10,7 +10,7 @@ import jax.numpy as jnp
 
 from rteach.mdp import states
 from rteach.mdp.mdp import TeachingMDP
-from rteach.process import Codebooks, Outputs, Process
+from rteach.process import Codebooks, Outputs, Process, View
 from rteach.teachers.dqn import DQN
 from rteach.teachers.fixed import Constant, Obedient, Random
 from rteach.teachers.networks import QNetwork
@@ -41,7 +41,8 @@ def _embedding(outputs: Outputs, process: Process, settings: TeacherSettings) ->
     codebooks = process.codebooks(outputs)
     if settings.scale_inputs and codebooks.inputs is not None:
         codebooks = codebooks._replace(inputs=_standardised(codebooks.inputs))
-    return _dqn(process, settings, states.MiniState(outputs, settings.mini_state), codebooks)
+    view = View(outputs, settings.mini_state, settings.recorded_behavior)
+    return _dqn(process, settings, states.MiniState(view), codebooks)
 
 
 @jax.jit

@@ -9,6 +9,14 @@ from flax import struct
 Outputs = Literal["actions", "values"]
 
 
+class View(NamedTuple):
+    """What a teacher asks to see of a student's behavior."""
+
+    outputs: Outputs
+    pairs: int
+    recorded: bool = False  # from a student with a replay: the actions taken, not its present ones
+
+
 class Behavior(NamedTuple):
     """A set of a student's inputs with its output for each: a mini-state.
 
@@ -52,8 +60,8 @@ class Process(struct.PyTreeNode, ABC):
         """How well the student does on the task that `action` stands for."""
 
     @abstractmethod
-    def behavior(self, student: Any, outputs: Outputs, pairs: int, key: jax.Array) -> Behavior:
-        """`pairs` inputs that the student has met, and its outputs for them."""
+    def behavior(self, student: Any, view: View, key: jax.Array) -> Behavior:
+        """`view.pairs` inputs that the student has met, and its outputs for them."""
 
     def codebooks(self, outputs: Outputs) -> Codebooks:
         """With a codebook, replay holds small integers and each vector is encoded once."""

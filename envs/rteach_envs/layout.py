@@ -4,6 +4,7 @@ import re
 import string
 from collections import deque
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +39,7 @@ class Layout:
         _check_rectangle(lines)
         layout = cls(tuple(line.upper() for _, line in lines))
         layout._check_marks()
-        if layout.distances(layout.goal)[layout.starts["0"]] == UNREACHABLE:
+        if layout.shortest_path == UNREACHABLE:
             raise LayoutError("the goal cannot be reached from start 0; open a path in the walls")
         return layout
 
@@ -55,9 +56,19 @@ class Layout:
         """The cell of each start, in the order of their marks."""
         return {mark: cells[0] for mark in START_MARKS if (cells := self._find(mark))}
 
+    @cached_property
+    def shortest_path(self) -> int:
+        """The fewest moves from the target's start to the goal."""
+        return int(self.distances(self.goal)[self.starts["0"]])
+
+    def numbers(self) -> dict[Cell, int]:
+        """A number for each cell that is not a wall, in reading order."""
+        cells = np.argwhere(~self.walls).tolist()
+        return {(row, column): number for number, (row, column) in enumerate(cells)}
+
     def distances(self, source: Cell) -> NDArray[np.int_]:
         """The fewest moves between `source` and each cell, or `UNREACHABLE`."""
-        unseen = {(int(row), int(column)) for row, column in np.argwhere(~self.walls)} - {source}
+        unseen = set(self.numbers()) - {source}
         distances = np.full((len(self.rows), len(self.rows[0])), UNREACHABLE)
         distances[source] = 0
         frontier = deque([source])

@@ -45,8 +45,8 @@ class Maze(environment.Environment[MazeState, MazeParams]):
 
     def __init__(self, layout: Layout | None = None) -> None:
         self.layout = layout or Layout.parse(THESIS_MAZE)
-        self.cells = np.argwhere(~self.layout.walls)
-        number = {(row, column): n for n, (row, column) in enumerate(self.cells.tolist())}
+        number = self.layout.numbers()
+        self.cells = np.array(list(number))
         self._goal = number[self.layout.goal]
         self._starts = np.array([number[cell] for cell in self.layout.starts.values()], np.int32)
         self._after = np.array(
@@ -56,12 +56,11 @@ class Maze(environment.Environment[MazeState, MazeParams]):
             ],
             np.int32,
         )
-        self.shortest_path = int(self.layout.distances(self.layout.goal)[self.layout.starts["0"]])
 
     @property
     def default_params(self) -> MazeParams:
         """The target's start, and a time limit of 1.6 times its shortest path, at least 40."""
-        return MazeParams(max_steps_in_episode=max(40, -(-8 * self.shortest_path // 5)))
+        return MazeParams(max_steps_in_episode=max(40, -(-8 * self.layout.shortest_path // 5)))
 
     def reset_env(self, key: jax.Array, params: MazeParams) -> tuple[jax.Array, MazeState]:
         cell = jnp.asarray(self._starts)[params.start]

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rteach.process import Behavior, Codebooks, Outputs, Process
+from rteach.process import Behavior, Codebooks, Outputs, Process, View
 from rteach.students.learner import Learner
 
 
@@ -33,8 +33,8 @@ class Curriculum(Process):
     def score(self, student: Any, action: jax.Array, key: jax.Array) -> jax.Array:
         return self.learner.score(student, self.task(action), key)
 
-    def behavior(self, student: Any, outputs: Outputs, pairs: int, key: jax.Array) -> Behavior:
-        return self.learner.behavior(student, outputs, pairs, key)
+    def behavior(self, student: Any, view: View, key: jax.Array) -> Behavior:
+        return self.learner.behavior(student, view, key)
 
     def codebooks(self, outputs: Outputs) -> Codebooks:
         return self.learner.codebooks(outputs)

@@ -30,20 +30,24 @@ Rows = Annotated[tuple[str, ...], BeforeValidator(_read_layout)]
 
 
 def route(layout: Layout) -> list[int]:
-    """The starts on the target's way to the goal, nearest the goal first and the target last.
+    """A chain of starts from the goal back to the target.
 
-    A start is on the way if going through it adds at most two steps, or a tenth.
+    From the target, each link is to the nearest start that is two or more moves on and that
+    lengthens the way to the goal by no more than two steps, or a tenth.
     """
-    starts = list(layout.starts.values())
-    to_goal, from_target = layout.distances(layout.goal), layout.distances(starts[0])
-    shortest = to_goal[starts[0]]
-    on_the_way = [
-        task
-        for task, cell in enumerate(starts)
-        if UNREACHABLE < to_goal[cell] < shortest
-        and from_target[cell] + to_goal[cell] <= shortest + max(2, shortest // 10)
-    ]
-    return [*sorted(on_the_way, key=lambda task: to_goal[starts[task]]), 0]
+    starts, to_goal = list(layout.starts.values()), layout.distances(layout.goal)
+    chain = [0]
+    while True:
+        away, left = layout.distances(starts[chain[0]]), to_goal[starts[chain[0]]]
+        detours = [away[cell] + to_goal[cell] - left for cell in starts]
+        links = [
+            (away[cell] + detour, task)
+            for task, (cell, detour) in enumerate(zip(starts, detours, strict=True))
+            if away[cell] >= 2 and to_goal[cell] < left and detour <= max(2, left // 10)
+        ]
+        if not links:
+            return chain
+        chain.insert(0, min(links)[1])
 
 
 class GridCurriculum(Curriculum):

@@ -31,7 +31,7 @@ def build(settings: MazeSettings, student: TabularSettings) -> GridCurriculum:
     learner = Tabular(env, horizon, student, jnp.asarray(env.cells, jnp.float32))
 
     # A little under that path's score, so that rounding in a mean cannot hide it.
-    two_steps_over = DECAY ** (env.shortest_path + 1) * (1 - 2e-5)
+    two_steps_over = DECAY ** (layout.shortest_path + 1) * (1 - 2e-5)
     threshold = float(Context(4, ROUND_DOWN).create_decimal_from_float(two_steps_over))
     to_goal = layout.distances(layout.goal)
     best_scores = DECAY ** np.array([to_goal[cell] - 1 for cell in layout.starts.values()])

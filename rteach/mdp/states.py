@@ -9,7 +9,7 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 
 from rteach.mdp.life import Life
-from rteach.process import Behavior, Outputs, Process
+from rteach.process import Behavior, Process, View
 
 
 class State(Protocol):
@@ -20,12 +20,11 @@ class State(Protocol):
 class MiniState:
     """The student's behavior on inputs that it has met."""
 
-    outputs: Outputs
-    pairs: int
+    view: View
 
     def __call__(self, process: Process, life: Life, key: jax.Array) -> Behavior:
-        behavior = process.behavior(life.student, self.outputs, self.pairs, key)
-        return Behavior(*map(_compact, behavior, process.codebooks(self.outputs)))
+        behavior = process.behavior(life.student, self.view, key)
+        return Behavior(*map(_compact, behavior, process.codebooks(self.view.outputs)))
 
 
 def _compact(side: jax.Array, codebook: jax.Array | None) -> jax.Array:

@@ -2,13 +2,32 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 
-from rteach.process import Behavior, Codebooks, Outputs
+from rteach.process import Behavior, Codebooks, Outputs, View
+
+
+class Step(NamedTuple):
+    observation: jax.Array
+    action: jax.Array
+    reward: jax.Array
+    next_observation: jax.Array  # of the same episode, even if it has just ended
+    terminated: jax.Array
+    ended: jax.Array  # terminated or truncated
+    success: jax.Array  # the environment's `info["is_success"]`, if it has one
+
+
+class Episodes(NamedTuple):
+    returns: jax.Array
+    successes: jax.Array  # on the last step
+
+
+Position = tuple[jax.Array, Any]  # an observation and the environment's state
+Policy = Callable[[jax.Array, Any], jax.Array]  # from an observation and noise to an action
 
 
 class Learner(struct.PyTreeNode, ABC):
@@ -28,7 +47,7 @@ class Learner(struct.PyTreeNode, ABC):
     def score(self, student: Any, task: Any, key: jax.Array) -> jax.Array: ...
 
     @abstractmethod
-    def behavior(self, student: Any, outputs: Outputs, pairs: int, key: jax.Array) -> Behavior: ...
+    def behavior(self, student: Any, view: View, key: jax.Array) -> Behavior: ...
 
     @abstractmethod
     def parameters(self, student: Any) -> Any: ...
@@ -36,36 +55,66 @@ class Learner(struct.PyTreeNode, ABC):
     def codebooks(self, outputs: Outputs) -> Codebooks:
         return Codebooks()
 
-    def mean_return(
-        self,
-        policy: Callable[[Any, jax.Array], jax.Array],
-        task: Any,
-        episodes: int,
-        key: jax.Array,
-    ) -> jax.Array:
-        """The mean undiscounted return of `policy(observation, uniform noise)`."""
-        noise_key, env_key = jax.random.split(key)
+    def blank_observations(self, count: int) -> jax.Array:
+        one, _ = jax.eval_shape(self.env.reset, jax.random.key(0))
+        return jnp.zeros((count, *one.shape), one.dtype)
 
-        def episode(noise: jax.Array, key: jax.Array) -> jax.Array:
-            def step(carry: Any, inputs: Any) -> tuple[Any, None]:
-                observation, state, total, over = carry
-                noise, time = inputs
-                observation, state, reward, terminated, _ = self.env.step_env(
-                    jax.random.fold_in(key, time), state, policy(observation, noise), task
-                )
-                total += jnp.where(over, 0.0, reward)
-                over |= terminated | self.env.is_truncated(state, task)
-                return (observation, state, total, over), None
+    def in_environment(self, action: jax.Array, task: Any) -> jax.Array:
+        """The policy's action as the environment takes it."""
+        return action
 
-            start = (*self.env.reset_env(jax.random.fold_in(key, 0), task), 0.0, False)
-            return jax.lax.scan(step, start, (noise, 1 + jnp.arange(self.horizon)))[0][2]
+    def step(
+        self, position: Position, action: jax.Array, task: Any, key: jax.Array
+    ) -> tuple[Position, Step]:
+        """One step in the environment, which starts a new episode after the end of one."""
+        taken = self.in_environment(action, task)
+        *onward, reward, terminated, truncated, info = self.env.step(key, position[1], taken, task)
+        return tuple(onward), Step(
+            position[0],
+            action,
+            jnp.reshape(reward, ()),
+            info["final_observation"],
+            terminated,
+            terminated | truncated,
+            info.get("is_success", False),
+        )
 
-        noise = jax.random.uniform(noise_key, (self.horizon, episodes))
-        return jax.vmap(episode, (1, 0))(noise, jax.random.split(env_key, episodes)).mean()
+    def play(
+        self, policy: Policy, positions: Position, noise: Any, task: Any, key: jax.Array
+    ) -> tuple[Position, Step]:
+        """Follow a policy in several environments. Noise and steps are `[time, environments]`.
+
+        Noise is drawn beforehand, in bulk, which is much faster than a little at each step.
+        """
+
+        def one(position: Position, noise: Any, key: jax.Array) -> tuple[Position, Step]:
+            return self.step(position, policy(position[0], noise), task, key)
+
+        keys = jax.random.split(key, jax.tree.leaves(noise)[0].shape[:2])
+        return jax.lax.scan(lambda at, each: jax.vmap(one)(at, *each), positions, (noise, keys))
+
+    def reset(self, environments: int, task: Any, key: jax.Array) -> Position:
+        return jax.vmap(self.env.reset, (0, None))(jax.random.split(key, environments), task)
+
+    def episodes(self, policy: Policy, noise: Any, task: Any, key: jax.Array) -> Episodes:
+        """One episode in each environment; `noise` is `[horizon, episodes]`."""
+        reset_key, play_key = jax.random.split(key)
+        positions = self.reset(noise.shape[1], task, reset_key)
+        _, steps = self.play(policy, positions, noise, task, play_key)
+        time = jnp.arange(self.horizon)[:, None]
+        last = jnp.where(steps.ended, time, self.horizon - 1).min(axis=0)
+        return Episodes(
+            jnp.sum(steps.reward, axis=0, where=time <= last),
+            (steps.success & (time == last)).any(axis=0),
+        )
+
+
+def listed(mask: jax.Array) -> jax.Array:
+    """The indices of the true entries, then zeros."""
+    slots = jnp.where(mask, jnp.cumsum(mask) - 1, len(mask))
+    return jnp.zeros_like(slots).at[slots].set(jnp.arange(len(mask)))
 
 
 def draw_met(met: jax.Array, count: int, key: jax.Array) -> jax.Array:
     """Indices of true entries, uniformly with replacement. Index 0 stands in if there are none."""
-    rank = jnp.cumsum(met)
-    listed = jnp.zeros_like(rank).at[jnp.where(met, rank - 1, len(met))].set(jnp.arange(len(met)))
-    return listed[jax.random.randint(key, (count,), 0, rank[-1])]
+    return listed(met)[jax.random.randint(key, (count,), 0, met.sum())]

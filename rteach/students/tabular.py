@@ -7,10 +7,11 @@ from typing import Any, Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from rteach.batching import select
-from rteach.process import Behavior, Codebooks, Outputs
+from rteach.process import Behavior, Codebooks, Outputs, View
 from rteach.settings import Count, Rate, Settings, Share
 from rteach.students.learner import Learner, draw_met
+
+_NO_PLAN = -1
 
 
 class TabularSettings(Settings):
@@ -44,52 +45,49 @@ class Tabular(Learner):
 
     def train(self, student: Table, task: Any, key: jax.Array) -> Table:
         """Episodes run end to end in one loop, which idles once the last has finished."""
-        env, settings = self.env, self.settings
+        settings = self.settings
         sarsa, steps = settings.algorithm == "sarsa", settings.episodes * self.horizon
         noise_key, start_key, env_key = jax.random.split(key, 3)
 
         def act(values: jax.Array, noise: jax.Array) -> jax.Array:
             return _best(jnp.where(noise[0] < settings.epsilon, 0.0, values), noise[1])
 
-        def step(carry: Any, inputs: Any) -> tuple[Any, jax.Array]:
-            values, (here, state, planned), finished = carry
-            noise, time = inputs
-            step_key, reset_key = jax.random.split(jax.random.fold_in(env_key, time))
-            row = values[here]
+        def learn(carry: Any, inputs: Any) -> tuple[Any, jax.Array]:
+            (values, position, planned, finished), (noise, key) = carry, inputs
+            row = values[position[0]]
             action = act(row, noise[0])
             if sarsa:
-                action = jnp.where(planned >= 0, planned, action)
-            there, state, reward, terminated, _ = env.step_env(step_key, state, action, task)
+                action = jnp.where(planned == _NO_PLAN, action, planned)
+            position, step = self.step(position, action, task, key)
+            next_row = values[step.next_observation]
             if sarsa:
-                planned = act(values[there], noise[1])
-            future = values[there, planned] if sarsa else reduce(jnp.maximum, values[there])
-            error = reward + jnp.where(terminated, 0.0, settings.discount * future) - row[action]
+                planned = act(next_row, noise[1])
+                future, planned = next_row[planned], jnp.where(step.ended, _NO_PLAN, planned)
+            else:
+                future = reduce(jnp.maximum, next_row)
+            target = step.reward + jnp.where(step.terminated, 0.0, settings.discount * future)
             # An index past the end of the table makes an update do nothing.
-            learned_in = jnp.where(finished < settings.episodes, here, len(values))
-            values = values.at[learned_in, action].add(settings.learning_rate * error)
-            ended = terminated | env.is_truncated(state, task)
-            onward = select(ended, begin(reset_key), (there, state, planned))
-            return (values, onward, finished + ended), learned_in
+            state = jnp.where(finished < settings.episodes, step.observation, len(values))
+            values = values.at[state, action].add(settings.learning_rate * (target - row[action]))
+            return (values, position, planned, finished + step.ended), state
 
-        def begin(key: jax.Array) -> Any:
-            return (*env.reset_env(key, task), jnp.int32(-1))
-
+        start = (student.values, self.env.reset(start_key, task), _NO_PLAN, 0)
         noise = jax.random.uniform(noise_key, (steps, 1 + sarsa, 2))
-        (values, _, _), trail = jax.lax.scan(
-            step, (student.values, begin(start_key), 0), (noise, jnp.arange(steps))
-        )
+        (values, *_), trail = jax.lax.scan(learn, start, (noise, jax.random.split(env_key, steps)))
         return Table(values, student.met.at[trail].set(True))
 
     def score(self, student: Table, task: Any, key: jax.Array) -> jax.Array:
-        def greedy(here: jax.Array, noise: jax.Array) -> jax.Array:
-            return _best(student.values[here], noise)
+        def greedy(state: jax.Array, noise: jax.Array) -> jax.Array:
+            return _best(student.values[state], noise)
 
-        return self.mean_return(greedy, task, self.settings.score_episodes, key)
+        noise_key, env_key = jax.random.split(key)
+        noise = jax.random.uniform(noise_key, (self.horizon, self.settings.score_episodes))
+        return self.episodes(greedy, noise, task, env_key).returns.mean()
 
-    def behavior(self, student: Table, outputs: Outputs, pairs: int, key: jax.Array) -> Behavior:
-        states = draw_met(student.met, pairs, key)
+    def behavior(self, student: Table, view: View, key: jax.Array) -> Behavior:
+        states = draw_met(student.met, view.pairs, key)
         values = student.values[states]
-        if outputs == "values":
+        if view.outputs == "values":
             return Behavior(states, values)
         undecided = (values == values[:, :1]).all(axis=1)
         greedy = jax.vmap(_best, (0, None))(values, jnp.float32(0))

@@ -6,22 +6,9 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from rteach.layers import Layer
 from rteach.process import Behavior, Codebooks
 from rteach.teachers.pooling import Side, pool
-
-
-class Layer(nn.Module):
-    """A linear layer's kernel and bias, which start uniform in ±1/√fan-in."""
-
-    width: int
-
-    @nn.compact
-    def __call__(self, fan_in: int) -> tuple[jax.Array, jax.Array]:
-        def uniform(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
-            return jax.random.uniform(key, shape, minval=-1, maxval=1) * fan_in**-0.5
-
-        kernel = self.param("kernel", uniform, (fan_in, self.width))
-        return kernel, self.param("bias", uniform, (self.width,))
 
 
 class Embedder(nn.Module):

@@ -22,6 +22,8 @@ class TeacherSettings(Settings):
     """Force each student's first task to be the easiest."""
     mini_state: Count = 100
     """Input-output pairs that the embedder sees."""
+    recorded_behavior: bool = True
+    """Of a student with a replay, see the actions that it took, not those it would take now."""
     width: Count = 32
     """W: the embedder's first layers have W units, all other hidden layers 2W."""
     scale_inputs: bool = False

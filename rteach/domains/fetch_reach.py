@@ -1,0 +1,109 @@
+"""Fetch Reach: the teacher picks how far away a DDPG student's goals are."""
+
+from functools import cache, partial
+from importlib.util import find_spec
+from typing import Annotated, Any
+
+import jax
+import jax.numpy as jnp
+from pydantic import Field
+
+from rteach.domains.curriculum import Curriculum, stack
+from rteach.domains.domain import Domain
+from rteach.errors import UsageError
+from rteach.process import View
+from rteach.settings import Count, Settings
+from rteach.students.ddpg import DDPG, DDPGSettings
+from rteach.students.networks import MLP
+from rteach_envs.fetch.linear import LinearArm
+from rteach_envs.fetch.reach import SENSES, START, FetchReach, ReachParams
+
+_SHELLS = (0.06, 0.08, 0.10, 0.12, 0.15, 0.18, 0.21, 0.24)
+TASKS = (
+    ReachParams(far=0.04),
+    *(ReachParams(near=far - 0.03, far=far) for far in _SHELLS),
+    ReachParams(),  # the target, which the teacher cannot choose
+)
+
+
+class FetchSettings(Settings):
+    iterations: Count = 50
+    """The length of a student's life."""
+
+
+class FetchStudent(DDPGSettings):
+    width: Count = 256
+    """Units in each hidden layer of the actor and the critic."""
+    hidden_layers: Annotated[int, Field(ge=1, le=100)] = 3
+    """Hidden layers in each."""
+
+
+class FetchCurriculum(Curriculum):
+    def hand_built(self, student: Any, iteration: jax.Array, key: jax.Array) -> jax.Array:
+        """An even ramp from the nearest goals to the furthest."""
+        return iteration * len(self.actions) // self.iterations
+
+
+def _features(observations: jax.Array, view: View) -> jax.Array:
+    """As recorded, without the goal; or the gripper and the goal, in tenths of a metre."""
+    if view.recorded:
+        return observations[:, :SENSES]
+    places = jnp.hstack([observations[:, :3] - START, observations[:, SENSES:] - START])
+    return jnp.where(observations[:, :1] == 0, 0.0, 10 * places)  # zeros before any training
+
+
+@cache
+def _linear() -> FetchReach:
+    return FetchReach(LinearArm())
+
+
+@cache
+def _mjx() -> FetchReach:
+    if not (find_spec("mujoco") and find_spec("mujoco.mjx")):
+        raise UsageError("fetch-reach needs MJX; install it with `pip install mujoco-mjx`")
+    from rteach_envs.fetch.mjx import MJXArm
+
+    return FetchReach(MJXArm())
+
+
+def build(make_env: Any, settings: FetchSettings, student: FetchStudent) -> FetchCurriculum:
+    env, hidden = make_env(), (student.width,) * student.hidden_layers
+    learner = DDPG.of(
+        env,
+        MLP(hidden, env.num_actions),
+        MLP(hidden, 1),
+        student,
+        reward_range=(-1.0, 0.0),
+        by_success=True,
+        features=_features,
+    )
+    target = len(TASKS) - 1
+    return FetchCurriculum(
+        actions=tuple(map(str, range(target))),
+        target=target,
+        iterations=settings.iterations,
+        threshold=0.9,
+        learner=learner,
+        tasks=stack(TASKS),
+    )
+
+
+_RECIPES: dict[str, dict[str, Any]] = {
+    "thesis": {"episodes": 50, "width": 64, "mini_state": 200, "round_steps": 25},
+    "thesis/narvekar": {"batch_size": 128},
+    "default": {
+        "episodes": 30,
+        "students": 1,
+        "updates": 8,
+        "discount": 0.9,
+        "return_steps": 3,
+        "learning_rate": 1e-3,
+        "epsilon": 1.0,
+        "epsilon_decay": 0.995,
+        "epsilon_floor": 0.1,
+        "round_steps": 250,
+        "validation_students": 1,
+    },
+}
+MJX = Domain(partial(build, _mjx), FetchSettings(), FetchStudent(), _RECIPES)
+LINEAR = Domain(partial(build, _linear), FetchSettings(), FetchStudent(), _RECIPES)

@@ -1,0 +1,41 @@
+"""Running a network once for each distinct input, where inputs are rows of a codebook."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from rteach.batching import in_any_lane
+from rteach.students.learner import listed
+
+_CHUNK = 24
+
+
+def gradient_over_distinct(
+    network: Callable[[Any, jax.Array], Any],
+    losses: Callable[[Any], jax.Array],
+    weights: Any,
+    codes: jax.Array,
+    codebook: jax.Array,
+) -> Any:
+    """The gradient of `losses(network(weights, codebook[codes])).mean()`, one loss for each code.
+
+    Shapes are fixed, so the distinct inputs go through in chunks, as many as it takes.
+    """
+    present = jnp.zeros(len(codebook), bool).at[codes].set(True)
+    distinct, rank = listed(present), (jnp.cumsum(present) - 1)[codes]
+    size = _CHUNK if jax.default_backend() == "cpu" else min(len(codes), len(codebook))
+
+    def chunk_loss(weights: Any, first: jax.Array) -> jax.Array:
+        outputs = network(weights, codebook[distinct[first + jnp.arange(size)]])
+        inside = (first <= rank) & (rank < first + size)
+        rows = jnp.where(inside, rank - first, 0)
+        return jnp.where(inside, losses(jax.tree.map(lambda x: x[rows], outputs)), 0.0).mean()
+
+    def add_chunk(carry: tuple[jax.Array, Any]) -> tuple[jax.Array, Any]:
+        first, total = carry
+        return first + size, jax.tree.map(jnp.add, total, jax.grad(chunk_loss)(weights, first))
+
+    start = (jnp.int32(0), jax.tree.map(jnp.zeros_like, weights))
+    return jax.lax.while_loop(lambda c: in_any_lane(c[0] < present.sum()), add_chunk, start)[1]

@@ -1,0 +1,54 @@
+"""Action distributions that sample from noise drawn beforehand.
+
+Their parameters are a network's output: logits, or a mean and a log standard deviation.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.stats import norm
+
+
+@dataclass(frozen=True)
+class Categorical:
+    actions: int
+
+    def noise(self, key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+        return jax.random.gumbel(key, (*shape, self.actions))
+
+    def sample(self, logits: jax.Array, noise: jax.Array) -> jax.Array:
+        return self.mode(logits + noise)
+
+    def mode(self, logits: jax.Array) -> jax.Array:
+        return logits.argmax(axis=-1)
+
+    def log_prob(self, logits: jax.Array, action: jax.Array) -> jax.Array:
+        chosen = jax.nn.one_hot(action, self.actions, dtype=bool)
+        return jnp.sum(jax.nn.log_softmax(logits), axis=-1, where=chosen)
+
+    def entropy(self, logits: jax.Array) -> jax.Array:
+        return -(jax.nn.softmax(logits) * jax.nn.log_softmax(logits)).sum(axis=-1)
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    dimensions: int
+
+    def noise(self, key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+        return jax.random.normal(key, (*shape, self.dimensions))
+
+    def sample(self, moments: Any, noise: jax.Array) -> jax.Array:
+        mean, log_std = moments
+        return mean + jnp.exp(log_std) * noise
+
+    def mode(self, moments: Any) -> jax.Array:
+        return moments[0]
+
+    def log_prob(self, moments: Any, action: jax.Array) -> jax.Array:
+        mean, log_std = moments
+        return norm.logpdf(action, mean, jnp.exp(log_std)).sum(axis=-1)
+
+    def entropy(self, moments: Any) -> jax.Array:
+        return (moments[1] + jnp.log(2 * jnp.pi * jnp.e) / 2).sum(axis=-1)

@@ -1,0 +1,61 @@
+"""The thesis's student networks. Any flax module with the same inputs and outputs will do."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from rteach.layers import Layer
+
+
+def _unit_norm(key: jax.Array, shape: tuple[int, int], dtype: jnp.dtype) -> jax.Array:
+    kernel = jax.random.normal(key, shape, dtype)
+    return kernel / jnp.linalg.norm(kernel, axis=0)
+
+
+def _corners(grids: jax.Array, stride: int) -> list[jax.Array]:
+    """The four cells of every 2x2 window."""
+    _, width, height, _ = grids.shape
+    return [
+        grids[:, x : width - 1 + x : stride, y : height - 1 + y : stride]
+        for x in (0, 1)
+        for y in (0, 1)
+    ]
+
+
+class GridActorCritic(nn.Module):
+    """Three 2x2 convolutions under an actor and a critic, for `[batch, x, y, channels]`."""
+
+    actions: int
+    hidden_layers: int = 1
+
+    @nn.compact
+    def __call__(self, grids: jax.Array) -> tuple[jax.Array, jax.Array]:
+        # As matrix products, convolutions are fast on every back end, and under vmap.
+        def convolve(grids: jax.Array, channels: int) -> jax.Array:
+            windows = jnp.concatenate(_corners(grids, stride=1), axis=-1)
+            kernel, bias = Layer(channels)(windows.shape[-1])
+            return nn.relu(windows @ kernel + bias)
+
+        def head(x: jax.Array, outputs: int) -> jax.Array:
+            for _ in range(self.hidden_layers):
+                x = nn.tanh(nn.Dense(64, kernel_init=_unit_norm)(x))
+            return nn.Dense(outputs, kernel_init=_unit_norm)(x)
+
+        a, b, c, d = _corners(convolve(grids, 16), stride=2)
+        pooled = jnp.maximum(jnp.maximum(a, b), jnp.maximum(c, d))
+        features = convolve(convolve(pooled, 32), 64).reshape(len(grids), -1)
+        return head(features, self.actions), head(features, 1)[:, 0]
+
+
+class MLP(nn.Module):
+    """ReLU layers with Xavier's start."""
+
+    hidden: tuple[int, ...]
+    outputs: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        xavier = nn.initializers.xavier_uniform()
+        for width in self.hidden:
+            x = nn.relu(nn.Dense(width, kernel_init=xavier)(x))
+        return nn.Dense(self.outputs, kernel_init=xavier)(x)

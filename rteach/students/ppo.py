@@ -1,0 +1,225 @@
+"""Proximal policy optimisation (Schulman et al. 2017), for discrete or continuous actions."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from flax import struct
+from gymnax.environments import spaces
+from pydantic import ValidationInfo, field_validator
+
+from rteach.process import Behavior, Codebooks, Outputs, View
+from rteach.settings import Count, NonNegative, Positive, Settings, Share
+from rteach.students.distinct import gradient_over_distinct
+from rteach.students.distributions import Categorical, Gaussian
+from rteach.students.learner import Learner, Step, draw_met
+
+# One observation at a time, a network is about this much slower than on a batch.
+_BATCH_GAIN = 8
+
+
+class PPOSettings(Settings):
+    learning_rate: Positive = 1e-3
+    """Adam's step size."""
+    updates: Count = 25
+    """Rollouts, each followed by an update, in one iteration."""
+    environments: Count = 1
+    """Environments in a rollout."""
+    frames: Count = 128
+    """Steps of each environment in a rollout."""
+    epochs: Count = 4
+    """Passes over a rollout."""
+    minibatches: Count = 1
+    """Gradient steps in a pass."""
+    discount: Share = 0.99
+    """The discount on later rewards."""
+    gae_lambda: Share = 0.95
+    """The weight of later errors in an advantage."""
+    normalise_advantages: bool = False
+    """Standardise advantages in each minibatch."""
+    clip: Positive = 0.2
+    """How far the probability ratio and the value may move."""
+    entropy_weight: NonNegative = 0.01
+    """The entropy bonus."""
+    value_weight: NonNegative = 0.5
+    """The weight of the value loss."""
+    max_gradient_norm: Positive = 0.5
+    """Gradients are scaled down to this."""
+    score_episodes: Count = 40
+    """Sampled episodes in one score."""
+
+    @field_validator("minibatches")
+    @classmethod
+    def _divides_a_rollout(cls, minibatches: int, info: ValidationInfo) -> int:
+        if (size := info.data.get("environments", 0) * info.data.get("frames", 0)) % minibatches:
+            raise ValueError(f"it must divide the {size} steps of a rollout")
+        return minibatches
+
+
+class Agent(NamedTuple):
+    weights: Any
+    optimiser: Any
+    met: jax.Array  # which codes it has trained on; with no codebook, its last rollout
+
+
+class Sample(NamedTuple):
+    observation: jax.Array
+    action: jax.Array
+    log_prob: jax.Array
+    value: jax.Array
+    advantage: jax.Array
+
+
+class PPO(Learner):
+    settings: PPOSettings
+    network: nn.Module = struct.field(pytree_node=False)
+    """From a batch of inputs to `(logits, values)`, or `((means, log_stds), values)`."""
+    distribution: Categorical | Gaussian = struct.field(pytree_node=False)
+    codebook: jax.Array | None = None
+    """If the environment's observation is a number, the network's input for each."""
+
+    @classmethod
+    def of(
+        cls, env: Any, network: nn.Module, settings: PPOSettings, codebook: jax.Array | None = None
+    ) -> Self:
+        params = env.default_params
+        space = env.action_space(params)
+        discrete = isinstance(space, spaces.Discrete)
+        distribution = Categorical(space.n) if discrete else Gaussian(*space.shape)
+        return cls(env, params.max_steps_in_episode, settings, network, distribution, codebook)
+
+    def init(self, key: jax.Array) -> Agent:
+        blank = self.blank_observations(self.settings.frames * self.settings.environments)
+        weights = self.network.init(key, self._inputs(blank[:1]))
+        met = blank if self.codebook is None else jnp.zeros(len(self.codebook), bool)
+        return Agent(weights, self._optimiser().init(weights), met)
+
+    def train(self, student: Agent, task: Any, key: jax.Array) -> Agent:
+        settings = self.settings
+
+        def update(carry: Any, key: jax.Array) -> tuple[Any, None]:
+            agent, positions = carry
+            noise_key, play_key, learn_key = jax.random.split(key, 3)
+            noise = self.distribution.noise(noise_key, (settings.frames, settings.environments))
+            outputs = self._outputs(agent.weights, settings.frames * settings.environments)
+            positions, steps = self.play(self._sampler(outputs), positions, noise, task, play_key)
+            samples = self._samples(outputs, steps)
+            seen = samples.observation
+            met = seen if self.codebook is None else agent.met.at[seen].set(True)
+            return (Agent(*self._learn(agent, samples, learn_key), met), positions), None
+
+        keys = jax.random.split(key, 1 + settings.updates)
+        positions = self.reset(settings.environments, task, keys[0])
+        return jax.lax.scan(update, (student, positions), keys[1:])[0][0]
+
+    def score(self, student: Agent, task: Any, key: jax.Array) -> jax.Array:
+        noise_key, env_key = jax.random.split(key)
+        noise = self.distribution.noise(noise_key, (self.horizon, self.settings.score_episodes))
+        outputs = self._outputs(student.weights, noise[..., 0].size // _BATCH_GAIN)
+        return self.episodes(self._sampler(outputs), noise, task, env_key).returns.mean()
+
+    def behavior(self, student: Agent, view: View, key: jax.Array) -> Behavior:
+        """The greedy action, or the critic's value: in that action's slot, if it has one."""
+        if self.codebook is None:
+            observations = jax.random.choice(key, student.met, (view.pairs,))
+            inputs = observations.reshape(view.pairs, -1).astype(jnp.float32)
+        else:
+            inputs = observations = draw_met(student.met, view.pairs, key)
+        policy, value = self.network.apply(student.weights, self._inputs(observations))
+        action = self.distribution.mode(policy)
+        if view.outputs == "actions":
+            return Behavior(inputs, action)
+        if isinstance(self.distribution, Gaussian):
+            return Behavior(inputs, value[:, None])
+        return Behavior(inputs, value[:, None] * jax.nn.one_hot(action, self.distribution.actions))
+
+    def codebooks(self, outputs: Outputs) -> Codebooks:
+        inputs = None if self.codebook is None else self.codebook.reshape(len(self.codebook), -1)
+        if outputs == "actions" and isinstance(self.distribution, Categorical):
+            return Codebooks(inputs, jnp.eye(self.distribution.actions))
+        return Codebooks(inputs)
+
+    def parameters(self, student: Agent) -> Any:
+        return student.weights
+
+    def in_environment(self, action: jax.Array, task: Any) -> jax.Array:
+        box = self.env.action_space(task)
+        return action.clip(box.low, box.high) if isinstance(box, spaces.Box) else action
+
+    def _inputs(self, observations: jax.Array) -> jax.Array:
+        return observations if self.codebook is None else self.codebook[observations]
+
+    def _outputs(self, weights: Any, calls: int) -> Callable[[jax.Array], Any]:
+        """The network on one observation: a table of them all, where that beats `calls` calls."""
+        if self.codebook is not None and len(self.codebook) <= _BATCH_GAIN * calls:
+            table = self.network.apply(weights, self.codebook)
+            return lambda observation: jax.tree.map(lambda x: x[observation], table)
+        return lambda observation: jax.tree.map(
+            lambda x: x[0], self.network.apply(weights, self._inputs(observation[None]))
+        )
+
+    def _sampler(self, outputs: Callable) -> Callable[[jax.Array, jax.Array], jax.Array]:
+        return lambda observation, noise: self.distribution.sample(outputs(observation)[0], noise)
+
+    def _samples(self, outputs: Callable, steps: Step) -> Sample:
+        """A rollout with generalised advantages, which bootstrap through a time limit."""
+        discount, over_rollout = self.settings.discount, jax.vmap(jax.vmap(outputs))
+        policy, value = over_rollout(steps.observation)
+        future = jnp.where(steps.terminated, 0.0, over_rollout(steps.next_observation)[1])
+        errors = steps.reward + discount * future - value
+        decays = jnp.where(steps.ended, 0.0, discount * self.settings.gae_lambda)
+
+        def accumulate(later: jax.Array, now: Any) -> tuple[jax.Array, jax.Array]:
+            advantage = now[0] + now[1] * later
+            return advantage, advantage
+
+        _, advantage = jax.lax.scan(accumulate, 0 * errors[0], (errors, decays), reverse=True)
+        log_prob = self.distribution.log_prob(policy, steps.action)
+        samples = Sample(steps.observation, steps.action, log_prob, value, advantage)
+        return jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), samples)
+
+    def _learn(self, agent: Agent, samples: Sample, key: jax.Array) -> tuple[Any, Any]:
+        epochs, minibatches, size = self.settings.epochs, self.settings.minibatches, len(samples[0])
+
+        def descend(learned: Any, rows: jax.Array | None) -> tuple[Any, None]:
+            weights, optimiser = learned
+            batch = samples if rows is None else jax.tree.map(lambda x: x[rows], samples)
+            changes, optimiser = self._optimiser().update(self.gradient(weights, batch), optimiser)
+            return (optax.apply_updates(weights, changes), optimiser), None
+
+        rows = None
+        if minibatches > 1:
+            orders = jnp.tile(jnp.arange(size), (epochs, 1))
+            rows = jax.random.permutation(key, orders, axis=1, independent=True)
+            rows = rows.reshape(epochs * minibatches, -1)
+        return jax.lax.scan(descend, agent[:2], rows, epochs * minibatches)[0]
+
+    def gradient(self, weights: Any, batch: Sample) -> Any:
+        settings, advantage = self.settings, batch.advantage
+        returns = batch.value + advantage
+        if settings.normalise_advantages:
+            advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
+
+        def losses(outputs: Any) -> jax.Array:
+            policy, value = outputs
+            ratio = jnp.exp(self.distribution.log_prob(policy, batch.action) - batch.log_prob)
+            clipped_ratio = jnp.clip(ratio, 1 - settings.clip, 1 + settings.clip)
+            clipped_value = batch.value + (value - batch.value).clip(-settings.clip, settings.clip)
+            value_loss = jnp.maximum((value - returns) ** 2, (clipped_value - returns) ** 2)
+            return (
+                settings.value_weight * value_loss
+                - jnp.minimum(ratio * advantage, clipped_ratio * advantage)
+                - settings.entropy_weight * self.distribution.entropy(policy)
+            )
+
+        network, seen = self.network.apply, batch.observation
+        if self.codebook is None:
+            return jax.grad(lambda weights: losses(network(weights, seen)).mean())(weights)
+        return gradient_over_distinct(network, losses, weights, seen, self.codebook)
+
+    def _optimiser(self) -> optax.GradientTransformation:
+        clip = optax.clip_by_global_norm(self.settings.max_gradient_norm)
+        return optax.chain(clip, optax.adam(self.settings.learning_rate))
