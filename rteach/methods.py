@@ -32,17 +32,24 @@ def _dqn(
     process: Process, settings: TeacherSettings, state: states.State, codebooks: Codebooks
 ) -> Classroom:
     first_action = process.easiest() if settings.easiest_first else None
-    mdp = TeachingMDP(process, state, settings.reward, settings.progress_on, first_action)
-    network = QNetwork(len(process.actions), settings.width, settings.layer_norm)
+    weights = settings.task_progress, settings.target_progress
+    mdp = TeachingMDP(process, state, settings.reward, first_action, *weights)
+    network = QNetwork(
+        len(process.actions),
+        settings.width,
+        settings.layer_norm,
+        settings.dueling,
+        settings.pooling,
+    )
     return Classroom(mdp, DQN(settings, network, process.iterations, codebooks))
 
 
 def _embedding(outputs: Outputs, process: Process, settings: TeacherSettings) -> Classroom:
-    codebooks = process.codebooks(outputs)
+    view = View(outputs, settings.mini_state, settings.sharp_view)
+    codebooks = process.codebooks(view)
     if settings.scale_inputs and codebooks.inputs is not None:
         codebooks = codebooks._replace(inputs=_standardised(codebooks.inputs))
-    view = View(outputs, settings.mini_state, settings.recorded_behavior)
-    return _dqn(process, settings, states.MiniState(view), codebooks)
+    return _dqn(process, settings, states.Conduct(view, settings.sees_age), codebooks)
 
 
 @jax.jit

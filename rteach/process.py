@@ -10,11 +10,15 @@ Outputs = Literal["actions", "values"]
 
 
 class View(NamedTuple):
-    """What a teacher asks to see of a student's behavior."""
+    """What a teacher asks to see of a student's behavior.
+
+    A `sharp` view has less noise than the thesis's, where the student can offer one: inputs
+    spread evenly, and the present policy in full.
+    """
 
     outputs: Outputs
     pairs: int
-    recorded: bool = False  # from a student with a replay: the actions taken, not its present ones
+    sharp: bool = False
 
 
 class Behavior(NamedTuple):
@@ -63,7 +67,7 @@ class Process(struct.PyTreeNode, ABC):
     def behavior(self, student: Any, view: View, key: jax.Array) -> Behavior:
         """`view.pairs` inputs that the student has met, and its outputs for them."""
 
-    def codebooks(self, outputs: Outputs) -> Codebooks:
+    def codebooks(self, view: View) -> Codebooks:
         """With a codebook, replay holds small integers and each vector is encoded once."""
         return Codebooks()
 

@@ -15,7 +15,7 @@ RECIPES = {
             "episodes": 1600,
             "students": 16,
             "easiest_first": False,
-            "recorded_behavior": False,
+            "sharp_view": True,
             "scale_inputs": True,
             "layer_norm": True,
             "batch_size": 64,

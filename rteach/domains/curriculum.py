@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rteach.process import Behavior, Codebooks, Outputs, Process, View
+from rteach.process import Behavior, Codebooks, Process, View
 from rteach.students.learner import Learner
 
 
@@ -36,8 +36,8 @@ class Curriculum(Process):
     def behavior(self, student: Any, view: View, key: jax.Array) -> Behavior:
         return self.learner.behavior(student, view, key)
 
-    def codebooks(self, outputs: Outputs) -> Codebooks:
-        return self.learner.codebooks(outputs)
+    def codebooks(self, view: View) -> Codebooks:
+        return self.learner.codebooks(view)
 
     def parameters(self, student: Any) -> Any:
         return self.learner.parameters(student)

@@ -45,8 +45,8 @@ class FetchCurriculum(Curriculum):
 
 
 def _features(observations: jax.Array, view: View) -> jax.Array:
-    """As recorded, without the goal; or the gripper and the goal, in tenths of a metre."""
-    if view.recorded:
+    """All but the goal or, if sharp, the gripper and the goal, in tenths of a metre."""
+    if not view.sharp:
         return observations[:, :SENSES]
     places = jnp.hstack([observations[:, :3] - START, observations[:, SENSES:] - START])
     return jnp.where(observations[:, :1] == 0, 0.0, 10 * places)  # zeros before any training
@@ -92,17 +92,21 @@ _RECIPES: dict[str, dict[str, Any]] = {
     "thesis": {"episodes": 50, "width": 64, "mini_state": 200, "round_steps": 25},
     "thesis/narvekar": {"batch_size": 128},
     "default": {
-        "episodes": 30,
+        "episodes": 24,
         "students": 1,
-        "updates": 8,
-        "discount": 0.9,
-        "return_steps": 3,
-        "learning_rate": 1e-3,
+        "task_progress": 4.0,
+        "target_progress": 4.0,
+        "sees_age": True,
+        "dueling": True,
+        "updates": 4,
+        "discount": 0.7,
+        "return_steps": 1,
+        "tau": 0.05,
         "epsilon": 1.0,
-        "epsilon_decay": 0.995,
+        "epsilon_decay": 0.996,
         "epsilon_floor": 0.1,
-        "round_steps": 250,
         "validation_students": 1,
+        "round_steps": 200,
     },
 }
 MJX = Domain(partial(build, _mjx), FetchSettings(), FetchStudent(), _RECIPES)

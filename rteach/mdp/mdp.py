@@ -1,6 +1,6 @@
 """A learning process as an environment for a teacher."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,8 +11,6 @@ from rteach.mdp.life import Life
 from rteach.mdp.rewards import REWARDS, Outcome, RewardName
 from rteach.mdp.states import State
 from rteach.process import Process
-
-ProgressOn = Literal["task", "target"]
 
 
 class Transition(NamedTuple):
@@ -32,8 +30,9 @@ class TeachingMDP(struct.PyTreeNode):
     process: Process
     state: State = struct.field(pytree_node=False)
     reward: RewardName = struct.field(pytree_node=False, default="lp")
-    progress_on: ProgressOn = struct.field(pytree_node=False, default="task")
     first_action: int | None = struct.field(pytree_node=False, default=None)
+    task_progress: float = 1.0
+    target_progress: float = 0.0
 
     def reset(self, key: jax.Array) -> Life:
         student_key, state_key = jax.random.split(key)
@@ -78,11 +77,12 @@ class TeachingMDP(struct.PyTreeNode):
         )
         after = after.replace(observation=self.state(process, after, state_key))
 
-        progress = {"task": task_score - before, "target": target_score - life.target_score}
+        on_task, on_target = task_score - before, target_score - life.target_score
+        progress = self.task_progress * on_task + self.target_progress * on_target
         last = reached | (after.iteration >= process.iterations)
         age = after.iteration / process.iterations
         reward = REWARDS[self.reward]
-        paid = reward.pay(Outcome(progress[self.progress_on], target_score, reached, last, age))
+        paid = reward.pay(Outcome(progress, target_score, reached, last, age))
         terminated = last if reward.paid_at_end else reached
         return after, Transition(
             life.observation, action, paid, after.observation, terminated, last & ~terminated

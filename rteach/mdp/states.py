@@ -1,7 +1,7 @@
 """What a teacher sees of a student."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -16,15 +16,24 @@ class State(Protocol):
     def __call__(self, process: Process, life: Life, key: jax.Array) -> Any: ...
 
 
+class MiniState(NamedTuple):
+    behavior: Behavior
+    context: jax.Array  # [features] that join the embedding after pooling
+
+
 @dataclass(frozen=True)
-class MiniState:
-    """The student's behavior on inputs that it has met."""
+class Conduct:
+    """The student's behavior on inputs that it has met, and perhaps its age."""
 
     view: View
+    with_age: bool
 
-    def __call__(self, process: Process, life: Life, key: jax.Array) -> Behavior:
+    def __call__(self, process: Process, life: Life, key: jax.Array) -> MiniState:
         behavior = process.behavior(life.student, self.view, key)
-        return Behavior(*map(_compact, behavior, process.codebooks(self.view.outputs)))
+        compact = Behavior(*map(_compact, behavior, process.codebooks(self.view)))
+        # One feature among many of unit spread needs a wide range to be noticed.
+        age = 4 * life.iteration / process.iterations - 1
+        return MiniState(compact, jnp.array([age] if self.with_age else [], jnp.float32))
 
 
 def _compact(side: jax.Array, codebook: jax.Array | None) -> jax.Array:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.colors import ListedColormap, PowerNorm
 from matplotlib.figure import Figure
 
 from rteach.folder import Facts
@@ -13,7 +13,7 @@ from rteach.reporting.figures import Plot
 from rteach.reporting.results import Results
 
 _STAGES = ("Beginning", "Middle", "End")
-_SHARES = ScalarMappable(Normalize(0, 1), "YlOrRd")
+_SHARES = ScalarMappable(PowerNorm(0.7, 0, 1), "YlOrRd")
 _TIMELINES_ACROSS = 2
 
 Choices = tuple[np.ndarray, np.ndarray]  # [students, iterations]: actions, and which were taught
@@ -36,11 +36,15 @@ def curricula(results: Results) -> Iterator[Plot]:
 
 
 def stage_shares(actions: np.ndarray, taught: np.ndarray, count: int) -> np.ndarray:
-    """`[3, count]`: each action's share in each third of the students' time under teaching."""
-    stage = len(_STAGES) * np.arange(actions.shape[1]) // taught.sum(axis=1, keepdims=True)
-    tally = np.bincount((stage * count + actions)[taught], minlength=len(_STAGES) * count)
-    tally = tally.reshape(len(_STAGES), count)
-    return tally / np.maximum(1, tally.sum(axis=1, keepdims=True))
+    """`[3, count]`: each action's share in each third of a student's time under teaching.
+
+    Every student weighs the same, so that those which get stuck do not drown the rest.
+    """
+    lengths = taught.sum(axis=1, keepdims=True)
+    stage = len(_STAGES) * np.arange(actions.shape[1]) // lengths
+    slots, weights = (stage * count + actions)[taught], (taught / lengths)[taught]
+    tally = np.bincount(slots, weights, len(_STAGES) * count).reshape(len(_STAGES), count)
+    return tally / np.maximum(1e-9, tally.sum(axis=1, keepdims=True))
 
 
 def _on_grid(choices: dict[str, Choices], process: Facts, grid: np.ndarray) -> Plot:

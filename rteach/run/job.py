@@ -150,10 +150,9 @@ class Block:
         weights = jax.tree.map(lambda x: x[self._lanes], trained.weights)
         curves = self._fetch(self._evaluate("test", Stream.TEST, weights))
         diverged = trained.history.get("diverged", False) | ~np.isfinite(curves.scores).all((1, 2))
+        results: Arrays = {"teacher_steps": np.zeros(self.count, np.int64), **trained.history}
         return (
-            {"seed": self._seeds[: self.count], "teacher_steps": np.zeros(self.count, np.int64)}
-            | trained.history
-            | {"scores": curves.scores, "actions": curves.actions, "diverged": diverged}
+            results | curves._asdict() | {"seed": self._seeds[: self.count], "diverged": diverged}
         )
 
     def _evaluate(self, program: str, stream: Stream, weights: Any) -> Curves:

@@ -52,7 +52,9 @@ class Plan:
             first_seed=self.seeds.start,
             seeds=len(self.seeds),
             settings={name: group.model_dump(mode="json") for name, group in self.settings.items()},
-            methods={name: each and each.model_dump() for name, each in self.teachers.items()},
+            methods={
+                name: each.model_dump() if each else None for name, each in self.teachers.items()
+            },
             trained_in=self.trained_in,
             process=Facts(
                 actions=list(process.actions),

@@ -57,10 +57,10 @@ class DDPG(Learner):
     """Inside, actions are in ±1; they are stretched to the environment's box."""
 
     settings: DDPGSettings
-    actor: nn.Module = struct.field(pytree_node=False)
-    """From normalised observations to actions, before the tanh."""
-    critic: nn.Module = struct.field(pytree_node=False)
-    """From normalised observations joined with actions to `[batch, 1]` values."""
+    actor: Any = struct.field(pytree_node=False)
+    """A flax module from normalised observations to actions, before the tanh."""
+    critic: Any = struct.field(pytree_node=False)
+    """One from normalised observations joined with actions to `[batch, 1]` values."""
     reward_range: tuple[float, float] | None = None
     """Bounds on a reward, which include 0. Targets are clipped to the returns that they allow."""
     by_success: bool = struct.field(pytree_node=False, default=False)
@@ -116,9 +116,10 @@ class DDPG(Learner):
         return jnp.mean(episodes.successes if self.by_success else episodes.returns, dtype=float)
 
     def behavior(self, student: Agent, view: View, key: jax.Array) -> Behavior:
+        """The noisy actions taken or, if sharp, those it would take now; or their values."""
         drawn = student.experience.sample(view.pairs, key)
         inputs = student.experience.normalise(drawn.observation)
-        outputs = drawn.action if view.recorded else self._action(student.weights, inputs)
+        outputs = self._action(student.weights, inputs) if view.sharp else drawn.action
         if view.outputs == "values":
             outputs = self._value(student.weights, inputs, outputs)[:, None]
         seen = drawn.observation.reshape(view.pairs, -1)

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from rteach.process import Behavior, Codebooks, Outputs, View
+from rteach.process import Behavior, Codebooks, View
 
 
 class Step(NamedTuple):
@@ -52,7 +52,7 @@ class Learner(struct.PyTreeNode, ABC):
     @abstractmethod
     def parameters(self, student: Any) -> Any: ...
 
-    def codebooks(self, outputs: Outputs) -> Codebooks:
+    def codebooks(self, view: View) -> Codebooks:
         return Codebooks()
 
     def blank_observations(self, count: int) -> jax.Array:
@@ -115,6 +115,10 @@ def listed(mask: jax.Array) -> jax.Array:
     return jnp.zeros_like(slots).at[slots].set(jnp.arange(len(mask)))
 
 
-def draw_met(met: jax.Array, count: int, key: jax.Array) -> jax.Array:
-    """Indices of true entries, uniformly with replacement. Index 0 stands in if there are none."""
-    return listed(met)[jax.random.randint(key, (count,), 0, met.sum())]
+def draw_met(met: jax.Array, view: View, key: jax.Array) -> jax.Array:
+    """Indices of true entries, evenly spaced or with replacement; 0 if there are none."""
+    count = met.sum()
+    if view.sharp:
+        ranks = (jnp.arange(view.pairs) + jax.random.uniform(key)) * count / view.pairs
+        return listed(met)[ranks.astype(jnp.int32)]
+    return listed(met)[jax.random.randint(key, (view.pairs,), 0, count)]

@@ -11,7 +11,7 @@ from flax import struct
 from gymnax.environments import spaces
 from pydantic import ValidationInfo, field_validator
 
-from rteach.process import Behavior, Codebooks, Outputs, View
+from rteach.process import Behavior, Codebooks, View
 from rteach.settings import Count, NonNegative, Positive, Settings, Share
 from rteach.students.distinct import gradient_over_distinct
 from rteach.students.distributions import Categorical, Gaussian
@@ -75,8 +75,8 @@ class Sample(NamedTuple):
 
 class PPO(Learner):
     settings: PPOSettings
-    network: nn.Module = struct.field(pytree_node=False)
-    """From a batch of inputs to `(logits, values)`, or `((means, log_stds), values)`."""
+    network: Any = struct.field(pytree_node=False)
+    """A flax module from a batch to `(logits, values)`, or `((means, log_stds), values)`."""
     distribution: Categorical | Gaussian = struct.field(pytree_node=False)
     codebook: jax.Array | None = None
     """If the environment's observation is a number, the network's input for each."""
@@ -122,23 +122,28 @@ class PPO(Learner):
         return self.episodes(self._sampler(outputs), noise, task, env_key).returns.mean()
 
     def behavior(self, student: Agent, view: View, key: jax.Array) -> Behavior:
-        """The greedy action, or the critic's value: in that action's slot, if it has one."""
+        """The greedy action or, if sharp, the policy; for values, that times the critic's value."""
         if self.codebook is None:
             observations = jax.random.choice(key, student.met, (view.pairs,))
             inputs = observations.reshape(view.pairs, -1).astype(jnp.float32)
         else:
-            inputs = observations = draw_met(student.met, view.pairs, key)
+            inputs = observations = draw_met(student.met, view, key)
         policy, value = self.network.apply(student.weights, self._inputs(observations))
         action = self.distribution.mode(policy)
-        if view.outputs == "actions":
-            return Behavior(inputs, action)
         if isinstance(self.distribution, Gaussian):
-            return Behavior(inputs, value[:, None])
-        return Behavior(inputs, value[:, None] * jax.nn.one_hot(action, self.distribution.actions))
+            return Behavior(inputs, action if view.outputs == "actions" else value[:, None])
+        slots = jax.nn.softmax(policy) if view.sharp else jax.nn.one_hot(action, policy.shape[1])
+        if view.outputs == "values":
+            return Behavior(inputs, value[:, None] * slots)
+        return Behavior(inputs, slots if view.sharp else action)
 
-    def codebooks(self, outputs: Outputs) -> Codebooks:
+    def codebooks(self, view: View) -> Codebooks:
         inputs = None if self.codebook is None else self.codebook.reshape(len(self.codebook), -1)
-        if outputs == "actions" and isinstance(self.distribution, Categorical):
+        if (
+            view.outputs == "actions"
+            and not view.sharp
+            and isinstance(self.distribution, Categorical)
+        ):
             return Codebooks(inputs, jnp.eye(self.distribution.actions))
         return Codebooks(inputs)
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from rteach.process import Behavior, Codebooks, Outputs, View
+from rteach.process import Behavior, Codebooks, View
 from rteach.settings import Count, Rate, Settings, Share
 from rteach.students.learner import Learner, draw_met
 
@@ -85,7 +85,7 @@ class Tabular(Learner):
         return self.episodes(greedy, noise, task, env_key).returns.mean()
 
     def behavior(self, student: Table, view: View, key: jax.Array) -> Behavior:
-        states = draw_met(student.met, view.pairs, key)
+        states = draw_met(student.met, view, key)
         values = student.values[states]
         if view.outputs == "values":
             return Behavior(states, values)
@@ -93,8 +93,8 @@ class Tabular(Learner):
         greedy = jax.vmap(_best, (0, None))(values, jnp.float32(0))
         return Behavior(states, jnp.where(undecided, self.env.num_actions, greedy))
 
-    def codebooks(self, outputs: Outputs) -> Codebooks:
-        if outputs == "values":
+    def codebooks(self, view: View) -> Codebooks:
+        if view.outputs == "values":
             return Codebooks(self.features)
         one_hots = jnp.eye(self.env.num_actions)
         return Codebooks(self.features, jnp.vstack([one_hots, one_hots.mean(axis=0)]))

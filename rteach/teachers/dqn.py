@@ -22,6 +22,7 @@ class Memory(NamedTuple):
     target_weights: Any
     optimiser: Any
     replay: Replay
+    last_actions: jax.Array  # [students], -1 at the start of a life
 
 
 class DQN(Teacher):
@@ -40,14 +41,21 @@ class DQN(Teacher):
         lives = min(settings.replay_lives or settings.episodes, settings.episodes)
         # One more in each ring, so that the life being written displaces none of those.
         replay = Replay.empty(observations, -(-lives // settings.students) + 1, self.iterations)
-        memory = Memory(weights, _ADAM.init(weights), replay)
+        memory = Memory(weights, _ADAM.init(weights), replay, jnp.full(settings.students, -1))
         return TeacherState(weights, jnp.float32(settings.epsilon), memory)
 
     def act(self, state: TeacherState, observations: Any, key: jax.Array) -> jax.Array:
         greedy = self.values(state.weights, observations).argmax(axis=1)
         chance, pick = jax.random.uniform(key, (2, len(greedy)))
         random = (pick * self.network.actions).astype(greedy.dtype)
-        return jnp.where(chance < state.epsilon, random, greedy)
+        actions = jnp.where(chance < state.epsilon, random, greedy)
+        if state.memory is None:
+            return actions
+        last = state.memory.last_actions
+        sticks = jax.random.bernoulli(
+            jax.random.fold_in(key, 1), self.settings.stickiness, last.shape
+        )
+        return jnp.where(sticks & (last >= 0), last, actions)
 
     def update(
         self, state: TeacherState, step: Transition, spent: jax.Array, key: jax.Array
@@ -60,7 +68,9 @@ class DQN(Teacher):
             batch = replay.sample(
                 settings.batch_size, settings.return_steps, settings.discount, key
             )
-            gradient = jax.grad(self.loss)(weights, batch, self.targets(*learned[:2], batch))
+            gradient = jax.grad(self.loss)(
+                weights, batch, self.targets(weights, target_weights, batch)
+            )
             direction, optimiser = _ADAM.update(gradient, optimiser)
             weights = optax.tree.add_scale(weights, -rate, direction)
             target_weights = optax.incremental_update(weights, target_weights, settings.tau)
@@ -74,7 +84,7 @@ class DQN(Teacher):
         )
         floor = jnp.minimum(settings.epsilon_floor, settings.epsilon)
         decayed = jnp.maximum(floor, state.epsilon * settings.epsilon_decay)
-        memory = Memory(target_weights, optimiser, replay)
+        memory = Memory(target_weights, optimiser, replay, jnp.where(step.ended, -1, step.action))
         return TeacherState(weights, jnp.where(ready, decayed, state.epsilon), memory)
 
     def targets(self, weights: Any, target_weights: Any, batch: Batch) -> jax.Array:

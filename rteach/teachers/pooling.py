@@ -1,4 +1,4 @@
-"""The embedder's encoding and max-pooling of sets of pairs, without most of the arithmetic.
+"""The embedder's encoding and pooling of sets of pairs, without most of the arithmetic.
 
 The plain computation is `relu(concat(relu(x A + a), relu(y B + b)) J + j).max(over pairs)`.
 The joint layer is a sum of one term for each side, so a side with a codebook encodes each
@@ -7,12 +7,14 @@ are differentiated. On a CPU, sets go through in blocks that fit in the cache.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from rteach.process import Behavior
+
+Pooling = Literal["max", "mean"]
 
 _PAIRS_IN_CACHE = 1600
 _NARROW = 8
@@ -43,9 +45,17 @@ class Side(NamedTuple):
         return items if self.codebook is None else _rows(self.codebook, items)
 
 
-def pool(sides: tuple[Side, Side], bias: jax.Array, sets: Behavior) -> jax.Array:
-    """Encode each pair of `sets`, `[sets, pairs, ...]`, and max-pool to `[sets, pooled]`."""
+def max_pool(sides: tuple[Side, Side], bias: jax.Array, sets: Behavior) -> jax.Array:
+    """Encode each pair of `sets`, `[sets, pairs, ...]`, and pool to `[sets, pooled]`."""
     return jax.nn.relu(_highest(sides, bias, sets))
+
+
+def mean_pool(sides: tuple[Side, Side], bias: jax.Array, sets: Behavior) -> jax.Array:
+    """As `max_pool`, but every pair counts, so only the codebooks save work."""
+    return jax.nn.relu(_encoder(sides, bias, sets)(sets)(sets)).mean(axis=1)
+
+
+POOLS = {"max": max_pool, "mean": mean_pool}
 
 
 @jax.custom_jvp

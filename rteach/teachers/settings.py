@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from rteach.mdp.mdp import ProgressOn
 from rteach.mdp.rewards import RewardName
-from rteach.settings import Count, Positive, Rate, Settings, Share
+from rteach.settings import Count, NonNegative, Positive, Rate, Settings, Share
+from rteach.teachers.pooling import Pooling
 
 
 class TeacherSettings(Settings):
@@ -16,20 +16,28 @@ class TeacherSettings(Settings):
     """Students taught side by side; a step is one iteration of each."""
     reward: RewardName = "lp"
     """What the teacher is paid."""
-    progress_on: ProgressOn = "task"
-    """Whose score learning progress is the change of."""
+    task_progress: NonNegative = 1.0
+    """The weight in learning progress of the change in the chosen task's score."""
+    target_progress: NonNegative = 0.0
+    """The weight in learning progress of the change in the target's score."""
     easiest_first: bool = True
     """Force each student's first task to be the easiest."""
     mini_state: Count = 100
     """Input-output pairs that the embedder sees."""
-    recorded_behavior: bool = True
-    """Of a student with a replay, see the actions that it took, not those it would take now."""
+    sharp_view: bool = False
+    """Spread those pairs evenly, and show the student's present policy in full."""
+    pooling: Pooling = "max"
+    """How the embedder pools over the pairs."""
+    sees_age: bool = False
+    """Join the student's age to the embedding."""
     width: Count = 32
     """W: the embedder's first layers have W units, all other hidden layers 2W."""
     scale_inputs: bool = False
     """Standardise the student's inputs, and give L2T the age as a share of a life."""
     layer_norm: bool = False
     """Normalise the hidden layers."""
+    dueling: bool = False
+    """Learn a state's value and each action's advantage apart."""
     batch_size: Count = 256
     """Transitions in one update."""
     updates: Count = 1
@@ -56,6 +64,8 @@ class TeacherSettings(Settings):
     """Its factor at each step, from the first update."""
     epsilon_floor: Share = 0.01
     """Where it stops falling."""
+    stickiness: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """The chance, in training only, of repeating a student's last action."""
     round_steps: Count = 500
     """Steps between validations, and between moves of the progress bar."""
     validation_students: Annotated[int, Field(ge=0, le=10_000)] = 0

@@ -1,5 +1,6 @@
 """The arm in MuJoCo's JAX physics, pulled along by a weld as in Gymnasium-Robotics."""
 
+from contextlib import redirect_stdout
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -7,9 +8,11 @@ import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
-from mujoco import mjx
 
 from rteach_envs.fetch.rewrite import for_cpu
+
+with redirect_stdout(None):  # it prints that its optional Warp back end is missing
+    from mujoco import mjx
 
 _STEP_SECONDS = 0.04
 _REACH = 0.05  # metres that a full command moves the weld

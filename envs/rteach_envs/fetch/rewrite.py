@@ -47,7 +47,7 @@ def _apply(equation: Any, inputs: list[Any]) -> list[Any]:
     if primitive.name == "jit":
         return _evaluate(params["jaxpr"], *inputs)
     if primitive.name == "dot_general":
-        return [_sum_of_products(*inputs, params["dimension_numbers"])]
+        return [_sum_of_products(inputs[0], inputs[1], params["dimension_numbers"])]
     if primitive.name == "while":
         body = params["body_jaxpr"]
         params = params | {"body_jaxpr": jax.make_jaxpr(partial(_evaluate, body))(*body.in_avals)}

@@ -1,0 +1,28 @@
+import pytest
+from hypothesis import settings
+
+import rteach
+from support import SMALL_MAZE, TINY
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def small_maze(tmp_path_factory):
+    file = tmp_path_factory.mktemp("layouts") / "small.txt"
+    file.write_text(SMALL_MAZE)
+    return file
+
+
+@pytest.fixture(scope="session")
+def tiny(small_maze):
+    """Settings under which a Maze teacher trains in a blink. Tests share their compilation."""
+    return TINY | {"domain.layout": small_maze}
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory, tiny):
+    """A finished run, which tests must leave as it is."""
+    out = tmp_path_factory.mktemp("finished") / "run"
+    return rteach.compare("maze", "pe-actions,random", 3, settings=tiny, out=out, progress=False)

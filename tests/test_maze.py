@@ -1,0 +1,121 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from gymnax.environments import spaces
+
+import rteach
+from rteach.process import View
+from rteach.run.plan import comparison_plan
+from rteach.students.tabular import Table, Tabular, TabularSettings
+from rteach_envs.layout import Layout
+from rteach_envs.maze import Maze
+from support import OneWay, key
+
+UP, DOWN, LEFT, RIGHT = range(4)
+
+
+def test_the_goal_pays_less_the_later_it_comes_and_walls_block():
+    env = Maze(Layout.parse("0.G\n#.."))
+    _, state = env.reset(key())
+    rewards, ends = [], []
+    for action in (UP, DOWN, LEFT, RIGHT, RIGHT):
+        _, state, reward, terminated, _, info = env.step(key(), state, action)
+        rewards.append(reward)
+        ends.append(terminated)
+    np.testing.assert_allclose(rewards, [0, 0, 0, 0, 0.99**4], rtol=1e-6)
+    assert ends == [False] * 4 + [True]
+    assert env.cells[info["final_observation"]].tolist() == [0, 2]
+
+
+def test_the_time_limit_is_a_truncation():
+    env = Maze()
+    state = env.reset(key())[1].replace(time=jnp.int32(39))
+    assert env.step(key(), state, LEFT)[3:5] == (False, True)
+
+
+def trained(env, features, **settings):
+    horizon = env.default_params.max_steps_in_episode
+    learner = Tabular(env, horizon, TabularSettings(**settings), jnp.zeros((features, 1)))
+    return jax.jit(learner.train)(learner.init(key()), env.default_params, key())
+
+
+@pytest.mark.parametrize("algorithm", ["q-learning", "sarsa"])
+def test_tabular_students_bootstrap_through_the_time_limit(algorithm):
+    table = trained(OneWay(numbered=True), 2, algorithm=algorithm, discount=0.5, episodes=100)
+    np.testing.assert_allclose(table.values[:, 0], [1, 2], atol=1e-4)
+
+
+class TwoDoors(OneWay):
+    """As OneWay, but in place 1 only action 1 pays."""
+
+    num_actions = 2
+
+    def step_env(self, key, state, action, params):
+        seen, after, reward, terminated, info = super().step_env(key, state, action, params)
+        return seen, after, reward * action, terminated, info
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "values"), [("q-learning", [[1, 1], [1, 2]]), ("sarsa", [[0.5, 0.5], [0.5, 1.5]])]
+)
+def test_q_learning_values_the_best_policy_and_sarsa_its_own(algorithm, values):
+    env = TwoDoors(spaces.Discrete(2), numbered=True)
+    settings = {"discount": 0.5, "epsilon": 1.0, "episodes": 10_000, "learning_rate": 0.005}
+    table = trained(env, 2, algorithm=algorithm, **settings)
+    np.testing.assert_allclose(table.values, values, atol=0.06)
+
+
+def test_an_iteration_is_exactly_its_episodes():
+    table = trained(Maze(Layout.parse("0G")), 2, episodes=3, epsilon=0.0, discount=0.0)
+    # The first episode may wander before its reward of at most 1; the next two go straight.
+    assert 0.75 < table.values[0, RIGHT] <= 0.875
+    assert table.met.tolist() == [True, False]
+
+
+def test_a_score_is_the_expected_return_with_ties_broken_at_random(small_maze):
+    settings = {"domain.layout": small_maze, "student.score_episodes": 10_000}
+    process = comparison_plan("maze", settings=settings).process
+    numbers, goal = process.layout.numbers(), process.layout.goal
+    values = np.zeros((len(numbers), 4), "f")
+    values[::2, [UP, RIGHT]] = 1
+    worth = dict.fromkeys(numbers, 0.0)
+    for _ in range(40):
+        later, worth = worth, {}
+        for (row, column), number in numbers.items():
+            moves = [(row - 1, column), (row + 1, column), (row, column - 1), (row, column + 1)]
+            ends = [cell if cell in numbers else (row, column) for cell in moves]
+            returns = np.array([1 if cell == goal else 0.99 * later[cell] for cell in ends])
+            worth[row, column] = returns[values[number] == values[number].max()].mean()
+    score = jax.jit(process.score)(Table(values, None), 2, key())
+    assert 0.1 < score == pytest.approx(worth[process.layout.starts["2"]], abs=0.015)
+
+
+def test_behavior_comes_from_the_cells_met_and_is_uniform_where_all_values_tie():
+    process = comparison_plan("maze").process
+    blank = process.init(key())
+    table = Table(blank.values.at[5, LEFT].set(0.3), blank.met.at[jnp.array([5, 9])].set(True))
+    cells, actions = process.behavior(table, View("actions", 200), key())
+    assert set(cells.tolist()) == {5, 9}
+    expected = np.where(cells[:, None] == 5, np.eye(4)[LEFT], 0.25)
+    np.testing.assert_array_equal(process.codebooks(View("actions", 1)).outputs[actions], expected)
+    cells, values = process.behavior(table, View("values", 200), key())
+    np.testing.assert_array_equal(values, table.values[cells])
+
+
+def test_the_fixed_curricula_score_as_an_independent_program_found(tmp_path):
+    settings = {"evaluation.students": 20}
+    methods = "target-only,random,hand-built"
+    results = rteach.compare("maze", methods, 10, settings=settings, out=tmp_path, progress=False)
+    auc = results.summary.auc
+    # That program's means over 200 students, within three standard errors of the difference.
+    assert auc["target-only"] == 0
+    assert auc["random"] == pytest.approx(9.0, abs=3.7)
+    assert auc["hand-built"] == pytest.approx(69.0, abs=0.85)
+
+
+def test_a_sharp_view_spreads_evenly_over_the_cells_met():
+    process = comparison_plan("maze").process
+    table = process.init(key())._replace(met=jnp.arange(127) % 10 == 3)
+    cells, _ = process.behavior(table, View("actions", 26, sharp=True), key())
+    assert cells.tolist() == np.repeat(range(3, 127, 10), 2).tolist()

@@ -1,0 +1,92 @@
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from rteach.batching import when
+from rteach.mdp import states
+from rteach.mdp.mdp import TeachingMDP
+from support import key, ladder
+
+
+def live(mdp, actions):
+    def step(life, action):
+        return mdp.step(life, action, key())
+
+    return jax.lax.scan(step, mdp.reset(key()), jnp.array(actions))[1]
+
+
+REACHES = [1, 0, 1, 1]  # rungs 1, 1, 2, 3: the threshold on the fourth of six iterations
+RUNS_OUT = [0, 1, 0, 0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("reward", "weights", "reaching", "running_out"),
+    [
+        ("lp", (1, 0), [-0.9, -1, -0.9, 0.1], [-1, -0.9, -1, -1, -0.9, -1]),
+        ("lp", (0, 1), [-0.75, -1, -0.75, 0.25], [-1, -0.75, -1, -1, -0.75, -1]),
+        ("lp", (1, 1), [-0.65, -1, -0.65, 0.35], [-1, -0.65, -1, -1, -0.65, -1]),
+        ("time-to-threshold", (1, 0), [-1, -1, -1, 0], [-1] * 6),
+        ("l2t", (1, 0), [0, 0, 0, -math.log(4 / 6)], [0] * 6),
+        ("matiisen", (1, 0), [0.1, 0, 0.1, 0.1], [0, 0.1, 0, 0, 0.1, 0]),
+        ("ruiz", (1, 0), [0.25, 0.25, 0.5, 0.75], [0, 0.25, 0.25, 0.25, 0.5, 0.5]),
+        ("sparse-ruiz", (1, 0), [0, 0, 0, 0.75], [0, 0, 0, 0, 0, 0.5]),
+    ],
+)
+def test_each_reward_matches_its_formula(reward, weights, reaching, running_out):
+    mdp = TeachingMDP(ladder(), states.parameters, reward, None, *weights)
+    np.testing.assert_allclose(live(mdp, REACHES).reward, reaching, atol=1e-6)
+    np.testing.assert_allclose(live(mdp, RUNS_OUT).reward, running_out, atol=1e-6)
+
+
+def test_progress_runs_from_a_tasks_last_score_or_from_just_before_its_first_use():
+    class Escalator(type(ladder())):
+        def train(self, student, action, key):
+            return student + 1
+
+    process = Escalator(("rest", "climb"), target=0, iterations=9, threshold=9.0)
+    steps = live(TeachingMDP(process, states.nothing, "matiisen"), [0, 0, 1, 0, 0, 1])
+    np.testing.assert_allclose(steps.reward, [0.25, 0.25, 0.1, 0.25, 0.25, 0.3], atol=1e-6)
+
+
+def test_the_threshold_terminates_and_the_end_of_a_life_truncates():
+    mdp = TeachingMDP(ladder(), states.parameters)
+    reached, ran_out = live(mdp, REACHES), live(mdp, RUNS_OUT)
+    assert (reached.terminated.tolist(), reached.truncated.any()) == ([0, 0, 0, 1], False)
+    assert (ran_out.truncated.tolist(), ran_out.terminated.any()) == ([0] * 5 + [1], False)
+    assert live(mdp.replace(reward="sparse-ruiz"), RUNS_OUT).terminated[-1]
+
+
+def test_a_student_at_the_threshold_trains_on_the_target():
+    steps = live(TeachingMDP(ladder(), states.nothing), [1] * 6)
+    assert steps.action.tolist() == [1, 1, 1, 0, 0, 0]
+
+
+def test_only_the_first_action_is_forced():
+    steps = live(TeachingMDP(ladder(), states.nothing, first_action=1), [0, 0])
+    assert steps.action.tolist() == [1, 0]
+
+
+def test_l2t_sees_the_action_both_scores_and_the_age():
+    steps = live(TeachingMDP(ladder(), states.Summary(scaled=False)), [0, 1])
+    np.testing.assert_allclose(steps.observation[0], 0)
+    np.testing.assert_allclose(steps.next_observation[1], [0, 1, 0.1, 0.25, 2])
+
+
+@pytest.mark.parametrize("flags", [[[0, 0], [0, 0]], [[0, 0], [1, 0]]])
+def test_when_computes_only_if_some_lane_needs_it(flags):
+    calls = []
+
+    def lane(flag):
+        def compute():
+            jax.debug.callback(lambda: calls.append(1))
+            return 1.0
+
+        return when(flag, compute, 0.0)
+
+    flags = np.array(flags, bool)
+    np.testing.assert_array_equal(jax.vmap(jax.vmap(lane))(flags), flags)
+    jax.effects_barrier()
+    assert bool(calls) == flags.any()

@@ -1,0 +1,84 @@
+import json
+import re
+
+import numpy as np
+import pytest
+
+import rteach
+from rteach import UsageError
+from rteach.reporting.curricula import stage_shares
+from support import write_run
+
+
+def test_the_report_is_self_contained_with_figures_and_tables_beside_it(finished):
+    page = (finished.path / "report.html").read_text()
+    assert len(re.findall(r'src="data:image/svg\+xml', page)) == page.count("src=") == 4
+    assert "href=" not in page
+    figures = {file.stem: file.read_bytes()[:4] for file in finished.path.glob("figures/*.pdf")}
+    names = ["students", "teachers", "curriculum-grid", "curriculum-time"]
+    assert figures == dict.fromkeys(names, b"%PDF")
+    auc = f"{finished.summary.auc['pe-actions']:.1f}"
+    for name in ("report.html", "tables/summary.md", "tables/summary.tex"):
+        assert auc in (finished.path / name).read_text()
+
+
+def test_stages_are_thirds_of_each_students_time_under_teaching():
+    actions = np.array([[0, 1, 2, 0, 0, 0], [0, 0, 1, 2, 2, 2]])
+    taught = np.array([[1, 1, 1, 0, 0, 0], [1] * 6], bool)
+    np.testing.assert_allclose(
+        stage_shares(actions, taught, 3), [[1, 0, 0], [0, 0.75, 0.25], [0, 0, 1]]
+    )
+
+
+def test_diverged_and_unfinished_seeds_are_named(tmp_path):
+    aucs = {"pe-actions": [1, np.nan, 3], "l2t": [np.nan] * 3, "random": [1.0]}
+    results = rteach.report(write_run(tmp_path, aucs))
+    assert results.summary.auc["pe-actions"] == 2
+    table = (tmp_path / "tables/summary.md").read_text()
+    for note in ("2 (diverged: 1)", "0 (diverged: 0, 1, 2)", "1 (2 unfinished)"):
+        assert note in table
+
+
+def test_runs_are_joined_and_no_seed_counts_twice(tmp_path):
+    first = write_run(tmp_path / "a", {"pe-actions": [1.0, 2.0]})
+    second = write_run(tmp_path / "b", {"pe-actions": [2.0, 3.0]}, first_seed=1)
+    assert rteach.load(first, second, first).seeds.auc.tolist() == [1, 2, 3]
+
+
+def test_teachers_trained_differently_stay_apart_and_names_stay_text(tmp_path):
+    first = write_run(tmp_path / "<b>$x_1|%", {"pe-actions": [1.0]}, actions=["<i>", "$\\bad$"])
+    second = write_run(tmp_path / "b", {"pe-actions": [2.0]}, teacher={"episodes": 4})
+    results = rteach.report(first, second, out=tmp_path / "both")
+    assert results.summary.auc.tolist() == [1, 2]
+    assert "&lt;b&gt;$x_1|%" in (results.path / "report.html").read_text()
+    assert r"\<b\>\$x\_1\|%" in (results.path / "tables/summary.md").read_text()
+    assert r"\$x\_1" in (results.path / "tables/summary.tex").read_text()
+    with pytest.raises(UsageError, match="holds a run"):
+        rteach.report(first, second, out=second)
+
+
+def edited(run, **changes):
+    file = run / "run.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+    return run
+
+
+def test_runs_that_measure_different_things_are_not_mixed(tmp_path):
+    runs = [write_run(tmp_path / name, {"random": [1.0]}) for name in "ab"]
+    with pytest.raises(UsageError, match="domain is fetch-reach-linear, not fetch-reach"):
+        rteach.load(
+            edited(runs[0], domain="fetch-reach"), edited(runs[1], domain="fetch-reach-linear")
+        )
+
+
+@pytest.mark.parametrize("change", [{"format": 99}, {"methods": {"../elsewhere": None}}])
+def test_a_strange_manifest_is_refused(tmp_path, change):
+    with pytest.raises(UsageError, match="damaged or from a later rteach"):
+        rteach.load(edited(write_run(tmp_path, {"random": [1.0]}), **change))
+
+
+def test_pickled_results_are_not_opened(tmp_path):
+    file = next(write_run(tmp_path, {"random": [1.0]}).glob("results/random/*"))
+    np.savez(file, seed=np.array([print], object))
+    with pytest.raises(UsageError, match="damaged"):
+        rteach.load(tmp_path)
