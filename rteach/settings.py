@@ -47,9 +47,10 @@ class Settings(BaseModel):
         except ValidationError as failure:
             error = failure.errors()[0]
             name, cause = str(error["loc"][0]), error["msg"].removeprefix("Value error, ")
+            cause = cause.replace("Input should", "it should")
             default = getattr(self, name)
             hint = f" (the default is {default})" if isinstance(default, int | float) else ""
             typed = str(values[name])
             raise UsageError(
-                f"{group}.{name}={typed!r}: {cause[0].lower()}{cause[1:]}{hint}"
+                f"{group}.{name}={typed!r}: {cause}{hint}"
             ) from None

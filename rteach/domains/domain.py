@@ -9,6 +9,9 @@ from rteach.settings import Settings
 
 Changes = Mapping[str, Any]
 
+# With no learning progress in its reward, a teacher has to look much further ahead.
+FOR_SPARSE_REWARDS: Changes = {"discount": 0.95, "return_steps": 8}
+
 
 @dataclass(frozen=True)
 class Domain:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from pydantic import Field
 
 from rteach.domains.curriculum import Curriculum, stack
-from rteach.domains.domain import Domain
+from rteach.domains.domain import FOR_SPARSE_REWARDS, Domain
 from rteach.errors import UsageError
 from rteach.process import View
 from rteach.settings import Count, Settings
@@ -91,23 +91,31 @@ def build(make_env: Any, settings: FetchSettings, student: FetchStudent) -> Fetc
 _RECIPES: dict[str, dict[str, Any]] = {
     "thesis": {"episodes": 50, "width": 64, "mini_state": 200, "round_steps": 25},
     "thesis/narvekar": {"batch_size": 128},
+    # An action shows its worth only after many iterations, and only if it is kept up.
     "default": {
         "episodes": 24,
         "students": 1,
-        "task_progress": 4.0,
-        "target_progress": 4.0,
+        "task_progress": 1.0,
+        "target_progress": 20.0,
+        "mini_state": 200,
+        "pooling": "mean",
         "sees_age": True,
         "dueling": True,
-        "updates": 4,
-        "discount": 0.7,
-        "return_steps": 1,
+        "updates": 2,
+        "discount": 0.9,
+        "return_steps": 10,
         "tau": 0.05,
         "epsilon": 1.0,
-        "epsilon_decay": 0.996,
-        "epsilon_floor": 0.1,
-        "validation_students": 1,
-        "round_steps": 200,
+        "epsilon_decay": 0.997,
+        "epsilon_floor": 0.3,
+        "stickiness": 0.85,
+        "round_steps": 25,
+        "validation_students": 0,
     },
+    "default/l2t": FOR_SPARSE_REWARDS,
+    "default/narvekar": FOR_SPARSE_REWARDS,
 }
-MJX = Domain(partial(build, _mjx), FetchSettings(), FetchStudent(), _RECIPES)
-LINEAR = Domain(partial(build, _linear), FetchSettings(), FetchStudent(), _RECIPES)
+MJX, LINEAR = (
+    Domain(partial(build, env), FetchSettings(), FetchStudent(), _RECIPES, test_students=2)
+    for env in (_mjx, _linear)
+)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from pydantic import AfterValidator, Field
 
-from rteach.domains.domain import Domain
+from rteach.domains.domain import FOR_SPARSE_REWARDS, Domain
 from rteach.domains.grid import GridCurriculum, Rows
 from rteach.settings import Count, Settings
 from rteach.students.networks import GridActorCritic
@@ -78,5 +78,8 @@ DOMAIN = Domain(
             "round_steps": 100,
             "validation_students": 0,
         },
+        "default/l2t": FOR_SPARSE_REWARDS,
+        "default/narvekar": FOR_SPARSE_REWARDS,
     },
+    test_students=2,
 )
