@@ -13,6 +13,10 @@ import jax.numpy as jnp
 T = TypeVar("T")
 
 
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
 @jax.custom_batching.custom_vmap
 def in_any_lane(flag: jax.Array) -> jax.Array:
     """Whether `flag` holds in any lane of any enclosing `vmap`."""

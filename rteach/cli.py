@@ -13,6 +13,8 @@ from rteach.errors import UsageError
 if TYPE_CHECKING:
     from rteach.reporting.results import Results
 
+_INTERRUPTED = 130
+
 app = typer.Typer(
     help="Train and compare teachers that steer other learners.",
     add_completion=False,
@@ -99,7 +101,10 @@ def _show(results: "Results") -> None:
 
 def main() -> None:
     try:
-        sys.exit(app(args=sys.argv[1:] or ["--help"], standalone_mode=False))
+        status = app(args=sys.argv[1:] or ["--help"], standalone_mode=False)
+        if status == _INTERRUPTED:
+            print("rteach: stopped; the same command runs the unfinished seeds", file=sys.stderr)
+        sys.exit(status)
     except (UsageError, OSError) as error:
         message = str(error)
     except typer.TyperException as error:

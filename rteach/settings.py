@@ -51,6 +51,4 @@ class Settings(BaseModel):
             default = getattr(self, name)
             hint = f" (the default is {default})" if isinstance(default, int | float) else ""
             typed = str(values[name])
-            raise UsageError(
-                f"{group}.{name}={typed!r}: {cause}{hint}"
-            ) from None
+            raise UsageError(f"{group}.{name}={typed!r}: {cause}{hint}") from None

@@ -171,3 +171,5 @@ def test_the_forecast_weighs_each_method_by_its_own_speed():
     assert forecast.seconds_left() is None
     forecast.add("slow", 0.5, 2.0)
     assert forecast.seconds_left() == pytest.approx((38 + 1) / 2)
+    forecast.add("slow", 8.75, 35.0)
+    assert forecast.seconds_left() == pytest.approx(3)

@@ -47,8 +47,11 @@ def plain(pooling, weights, sets, codebooks):
         pytest.param(2, 5, [(20, 300), (3, 3)], id="more codes than pairs"),
     ],
 )
-@pytest.mark.parametrize("pooling", ["max", "mean"])
-def test_fast_pooling_equals_the_plain_computation_gradients_included(pooling, sets, pairs, sides):
+@pytest.mark.parametrize(("pooling", "backend"), [("max", "cpu"), ("max", "gpu"), ("mean", "cpu")])
+def test_fast_pooling_equals_the_plain_computation_gradients_included(
+    monkeypatch, pooling, backend, sets, pairs, sides
+):
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
     functions = Embedder(8, pooling).apply, partial(plain, pooling)
     inputs = example(0, sets, pairs, sides)
     weights = jax.jit(EMBEDDER.init)(key(), *inputs)

@@ -83,6 +83,7 @@ def test_a_layout_reads_the_same_however_it_is_saved(tmp_path, saved):
         ("0.G\n\n..", "line 3 has 2 cells"),
         ("..?\n0.G", "line 1 has '\\?'"),
         ("0.G".encode("utf-16"), "save it as UTF-8"),
+        pytest.param("0" + "." * 2000 + "G", "2,001 moves", id="far"),
         pytest.param("0G" + "." * 300_000, "at most 250,000", id="huge"),
     ],
 )

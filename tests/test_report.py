@@ -82,3 +82,13 @@ def test_pickled_results_are_not_opened(tmp_path):
     np.savez(file, seed=np.array([print], object))
     with pytest.raises(UsageError, match="damaged"):
         rteach.load(tmp_path)
+
+
+def test_results_carry_their_own_domain_and_that_of_their_teachers(tmp_path):
+    run = write_run(tmp_path, {"pe-actions": [1.0], "random": [0.0]})
+    source = json.loads((run / "run.json").read_text()) | {"domain": "fetch-reach-linear"}
+    results = rteach.report(edited(run, domain="fetch-reach", trained_in=source))
+    assert results.seeds.domain.tolist() == ["fetch-reach"] * 2
+    assert results.seeds.trained_on.tolist() == ["fetch-reach-linear", ""]
+    for file in (run / "report.html", *run.glob("tables/*")):
+        assert "fetch-reach (teachers from fetch-reach-linear)" in file.read_text()

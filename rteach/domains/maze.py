@@ -2,9 +2,11 @@
 
 from decimal import ROUND_DOWN, Context
 from functools import lru_cache
+from typing import Annotated
 
 import jax.numpy as jnp
 import numpy as np
+from pydantic import AfterValidator
 
 from rteach.domains.domain import Domain
 from rteach.domains.grid import GridCurriculum, Rows
@@ -17,8 +19,19 @@ from rteach_envs.maze import DECAY, THESIS_MAZE, Maze
 _maze = lru_cache(Maze)
 
 
+_LONGEST_PATH = 2000  # twice as far, and the student's values are too small for 32-bit floats
+
+
+def _within_reach(rows: tuple[str, ...]) -> tuple[str, ...]:
+    if (path := Layout(rows).shortest_path) > _LONGEST_PATH:
+        raise ValueError(
+            f"the goal is {path:,} moves from start 0; bring it within {_LONGEST_PATH:,}"
+        )
+    return rows
+
+
 class MazeSettings(Settings):
-    layout: Rows = tuple(THESIS_MAZE.split())
+    layout: Annotated[Rows, AfterValidator(_within_reach)] = tuple(THESIS_MAZE.split())
     """A text file with the maze."""
     iterations: Count = 100
     """The length of a student's life."""

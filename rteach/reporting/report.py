@@ -30,13 +30,14 @@ def write(results: Results) -> None:
     pictures = []
     with matplotlib.rc_context(STYLE):
         for plot in (*curves(results), *curricula(results)):
+            plot.figure.suptitle(results.label, size="medium")
             save(f"figures/{plot.name}.pdf", _render(plot, "pdf"))
             plot.figure.set_layout_engine("none")  # laid out once is enough
             pictures.append((plot, b64encode(_render(plot, "svg")).decode()))
     page = _PAGES.get_template("page.html")
     teachers = {name: m.teacher for name, m in results.methods.items() if m.teacher}
     context = {"tables": made, "pictures": pictures, "teachers": pd.DataFrame(teachers)}
-    save("report.html", page.render(run=results.manifest, **context))
+    save("report.html", page.render(run=results.manifest, label=results.label, **context))
 
 
 def _render(plot: Plot, kind: str) -> bytes:

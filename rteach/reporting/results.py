@@ -25,6 +25,7 @@ class MethodResults:
     diverged: np.ndarray
     teacher_steps: np.ndarray
     teacher: dict[str, Any] | None  # its settings; this and the rest are None if it does not learn
+    trained_on: str | None = None
     episode_returns: np.ndarray | None = None  # [seeds, episodes]
     episode_lengths: np.ndarray | None = None  # [seeds, episodes]
     validation_auc: np.ndarray | None = None
@@ -40,6 +41,13 @@ class Results:
     methods: dict[str, MethodResults]
     unfinished: dict[str, int]
     """How many of the seeds asked for each method lacks, if any."""
+
+    @property
+    def label(self) -> str:
+        """The domain, and any other on which teachers were trained."""
+        domain = self.manifest.domain
+        others = {method.trained_on or domain for method in self.methods.values()} - {domain}
+        return f"{domain} (teachers from {', '.join(sorted(others))})" if others else domain
 
     @cached_property
     def seeds(self) -> pd.DataFrame:
@@ -92,6 +100,7 @@ class Results:
             {"method": name, "seed": method.seed}
             | {key: np.where(method.diverged, np.nan, x.round(6)) for key, x in measures.items()}
             | {"teacher_steps": method.teacher_steps, "diverged": method.diverged}
+            | {"domain": self.manifest.domain, "trained_on": method.trained_on or ""}
         )
 
     def __repr__(self) -> str:
@@ -134,15 +143,19 @@ def read(paths: Sequence[Path], report_path: Path) -> Results:
         for method in manifest.methods:
             groups.setdefault((method, str(manifest.origin(method))), []).append((folder, manifest))
 
+    names_differ = len({path.name for path in paths}) == len(set(paths))
+    titles = {path: (names_differ and path.name) or str(path) for path in paths}
     methods, unfinished = {}, {}
     for (method, _), members in groups.items():
         is_ambiguous = sum(other == method for other, _ in groups) > 1
-        name = f"{method} ({members[0][0].path})" if is_ambiguous else method
+        name = f"{method} ({titles[members[0][0].path]})" if is_ambiguous else method
         parts = [part for folder, _ in members for part in folder.parts(method)]
         asked = {seed for _, manifest in members for seed in manifest.seed_range}
         if parts:
+            run = members[0][1]
+            trained_on = (run.trained_in or run).domain if run.methods[method] else None
             methods[name] = MethodResults(
-                **_each_seed_once(parts), teacher=members[0][1].methods[method]
+                **_each_seed_once(parts), teacher=run.methods[method], trained_on=trained_on
             )
             asked -= set(methods[name].seed.tolist())
         if asked:

@@ -20,18 +20,22 @@ class Table(NamedTuple):
 
     def markdown(self) -> str:
         def line(cells: Any) -> str:
-            escaped = (re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", cell) for cell in cells)
-            return "| " + " | ".join(" ".join(cell.split()) for cell in escaped) + " |\n"
+            return "| " + " | ".join(map(_escaped, cells)) + " |\n"
 
         rule = [":--" if n < self.labels else "--:" for n in range(self.cells.shape[1])]
         rows = [self.cells.columns, rule, *self.cells.to_numpy()]
-        return "".join(map(line, rows)) + f"\n{self.note}\n"
+        return f"{_escaped(self.title)}\n\n" + "".join(map(line, rows)) + f"\n{self.note}\n"
 
     def latex(self) -> str:
         """A tabular for the booktabs package."""
         styled = self.cells.style.format(escape="latex").format_index(escape="latex", axis=1)
         alignment = "l" * self.labels + "r" * (self.cells.shape[1] - self.labels)
-        return styled.hide().to_latex(hrules=True, column_format=alignment)
+        heading = "% " + " ".join(self.title.split()) + "\n"
+        return heading + styled.hide().to_latex(hrules=True, column_format=alignment)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(text.split()))
 
 
 def tables(results: Results) -> list[Table]:
@@ -46,7 +50,7 @@ def tables(results: Results) -> list[Table]:
     made = [
         Table(
             "summary",
-            f"Area under the student's learning curve on {results.manifest.domain}",
+            f"Area under the student's learning curve on {results.label}",
             f"AUC is the sum of target scores over {process.iterations} iterations, with 95% "
             "intervals over seeds. IQM is its interquartile mean. Steps are the iterations to a "
             f"score of {process.threshold:g}, among students that reach it.",
@@ -57,7 +61,7 @@ def tables(results: Results) -> list[Table]:
         made.append(
             Table(
                 "tests",
-                "Is the method better?",
+                f"Is the method better on {results.label}?",
                 "Welch's one-tailed test on AUC; * marks p under 0.05 after Holm's correction over "
                 "this table. P(better) is the chance that its seed beats the other's.",
                 pd.DataFrame([_test_row(test, summary) for test in results.tests.itertuples()]),

@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from rteach.batching import on_cpu
 from rteach.errors import UsageError
 
 # Cores go to seeds. An operation split over threads could also round by the number of cores.
@@ -21,10 +22,6 @@ _CPU_OPTIONS = {
 }
 _USABLE_MEMORY = 0.8
 _BY_SEED = PartitionSpec("seeds")
-
-
-def on_cpu() -> bool:
-    return jax.default_backend() == "cpu"
 
 
 def cores() -> int:

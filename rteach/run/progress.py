@@ -28,8 +28,11 @@ class Forecast:
         """None until every method has been timed."""
         if not all(self.done.values()):
             return None
-        left = (self._seconds[m] * (total / self.done[m] - 1) for m, total in self._seeds.items())
-        return max(0.0, sum(left) / self._workers)
+        seeds = {method: total - self.done[method] for method, total in self._seeds.items()}
+        cost = {method: self._seconds[method] / self.done[method] for method in seeds}
+        shared_out = sum(seeds[method] * cost[method] for method in seeds) / self._workers
+        # However many workers there are, one seed cannot be split between them.
+        return max(0.0, shared_out, *(min(seeds[method], 1) * cost[method] for method in seeds))
 
 
 class Progress:

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from threading import Event, Lock
 from typing import Any
@@ -12,6 +13,7 @@ import jax
 import numpy as np
 from rich.console import Console
 
+from rteach.batching import on_cpu
 from rteach.folder import Arrays, RunFolder
 from rteach.methods import METHODS
 from rteach.run import devices, weights
@@ -58,7 +60,7 @@ class Runner:
             work.method: Placement.choose(len(self._seeds[work.method]), work.fit)
             for work in self._works
         }
-        threads = -(-devices.cores() // jax.local_device_count()) if devices.on_cpu() else 1
+        threads = -(-devices.cores() // jax.local_device_count()) if on_cpu() else 1
         self._workers = min([threads, *(work.fit for work in self._works)])
 
     def run(self, console: Console) -> None:
@@ -74,48 +76,56 @@ class Runner:
             self._in_threads(self._tasks(progress), self._workers)
 
     def _tasks(self, progress: Progress) -> Iterator[Callable[[], None]]:
-        """Each method's first part comes first, so that all are timed early."""
+        """Each method's first part comes first, so that all are timed early; cheap ones end."""
 
         def parts(work: Work) -> Iterator[Callable[[], None]]:
             seeds, width = self._seeds[work.method], self._placements[work.method].width
             blocks = 1 if work.job.trains else len(seeds) // (_FILES_PER_METHOD * width)
             for part in _batches(seeds, width * min(max(1, blocks), _MOST_BLOCKS_PER_FILE)):
-                yield lambda part=part: self._run_part(work, part, progress)  # type: ignore[misc]
+                yield partial(self._run_part, work, part, progress)
 
         queues = [parts(work) for work in sorted(self._works, key=lambda work: not work.job.trains)]
         return chain([next(queue) for queue in reversed(queues)], *queues)
 
     def _run_part(self, work: Work, seeds: Sequence[int], progress: Progress) -> None:
+        """Run the seeds of one file of results."""
         placement, results = self._placements[work.method], []
         for block_seeds in _batches(seeds, placement.width):
+            self._check_running()
             block = Block(work.job, placement, block_seeds)
             report = self._reporter(work.method, block.count, progress)
-            if work.job.trains:
-                training = block.start()
-                while (share := block.share_done(training)) < 1:
-                    report(share)
-                    training = block.advance(training)
-                trained = block.trained(training)
-                with self._disk:
-                    weights.save(self._folder.teachers(work.method, seeds), trained.weights)
-            elif work.saved:
-                with self._disk:
-                    trained = work.saved.load(block_seeds)
-            else:
-                trained = Trained(None, {})
-            results.append(block.test(trained))
-            if block_seeds[-1] == seeds[-1]:
-                self._folder.write_results(work.method, _joined(results))
+            results.append(block.test(self._teachers(work, block, block_seeds, report)))
             report(1)
+        self._folder.write_results(work.method, _joined(results))
+
+    def _teachers(
+        self, work: Work, block: Block, seeds: Sequence[int], report: Callable[[float], None]
+    ) -> Trained:
+        if work.saved:
+            with self._disk:
+                return work.saved.load(seeds)
+        if not work.job.trains:
+            return Trained(None, {})
+        training = block.start()
+        while (share := block.share_done(training)) < 1:
+            report(share)
+            self._check_running()
+            training = block.advance(training)
+        trained = block.trained(training)
+        with self._disk:
+            weights.save(self._folder.teachers(work.method, seeds), trained.weights)
+        return trained
+
+    def _check_running(self) -> None:
+        if self._stopping.is_set():
+            raise CancelledError
 
     def _reporter(self, method: str, seeds: int, progress: Progress) -> Callable[[float], None]:
-        """A function to tell a block's share done. It is also where a block is stopped."""
+        """A function to tell a block's share done."""
         last_share, last_time = 0.0, time.monotonic()
 
         def report(share: float) -> None:
             nonlocal last_share, last_time
-            if self._stopping.is_set():
-                raise KeyboardInterrupt
             now = time.monotonic()
             progress.add(method, seeds * (share - last_share), now - last_time)
             last_share, last_time = share, now
@@ -123,16 +133,16 @@ class Runner:
         return report
 
     def _in_threads(self, tasks: Iterable[Callable[[], Any]], workers: int) -> None:
-        queue = iter(tasks)
+        """Tasks are drawn only as workers fall free. An error or Ctrl-C stops the rest."""
+        waiting = iter(tasks)
         with ThreadPoolExecutor(workers) as pool:
             try:
-                running: set[Future] = set()
-                while running := running | set(
-                    map(pool.submit, islice(queue, workers - len(running)))
-                ):
+                running: set[Future] = set(map(pool.submit, islice(waiting, workers)))
+                while running:
                     done, running = wait(running, return_when=FIRST_COMPLETED)
                     for future in done:
                         future.result()
+                    running.update(map(pool.submit, islice(waiting, len(done))))
             except BaseException:
                 self._stopping.set()
                 raise

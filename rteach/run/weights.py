@@ -20,8 +20,8 @@ def save(path: Path, tree: Any) -> None:
     ocp.Checkpointer(ocp.StandardCheckpointHandler()).save(path, tree, force=True)
 
 
-def restore(path: Path, like: Any = None) -> Any:
-    return ocp.Checkpointer(ocp.StandardCheckpointHandler()).restore(path, like)
+def restore(path: Path) -> Any:
+    return ocp.Checkpointer(ocp.StandardCheckpointHandler()).restore(path)
 
 
 class SavedTeachers:

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from rteach.batching import in_any_lane
+from rteach.batching import in_any_lane, on_cpu
 from rteach.students.learner import listed
 
 _CHUNK = 24
@@ -25,7 +25,7 @@ def gradient_over_distinct(
     """
     present = jnp.zeros(len(codebook), bool).at[codes].set(True)
     distinct, rank = listed(present), (jnp.cumsum(present) - 1)[codes]
-    size = _CHUNK if jax.default_backend() == "cpu" else min(len(codes), len(codebook))
+    size = _CHUNK if on_cpu() else min(len(codes), len(codebook))
 
     def chunk_loss(weights: Any, first: jax.Array) -> jax.Array:
         outputs = network(weights, codebook[distinct[first + jnp.arange(size)]])

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from rteach.batching import on_cpu
 from rteach.process import Behavior
 
 Pooling = Literal["max", "mean"]
@@ -52,7 +53,7 @@ def max_pool(sides: tuple[Side, Side], bias: jax.Array, sets: Behavior) -> jax.A
 
 def mean_pool(sides: tuple[Side, Side], bias: jax.Array, sets: Behavior) -> jax.Array:
     """As `max_pool`, but every pair counts, so only the codebooks save work."""
-    return jax.nn.relu(_encoder(sides, bias, sets)(sets)(sets)).mean(axis=1)
+    return jax.nn.relu(_Joint(sides, bias, sets)(sets)).mean(axis=1)
 
 
 POOLS = {"max": max_pool, "mean": mean_pool}
@@ -60,22 +61,24 @@ POOLS = {"max": max_pool, "mean": mean_pool}
 
 @jax.custom_jvp
 def _highest(sides: tuple[Side, Side], bias: jax.Array, sets: Behavior) -> jax.Array:
-    encode = _encoder(sides, bias, sets)
-    return _in_blocks(lambda block: _peaks(encode(block)(block)), sets)
+    joint = _Joint(sides, bias, sets)
+    return _in_blocks(lambda block: _peaks(joint(block)), sets)
 
 
 @_highest.defjvp
 def _highest_through_winners(primals: tuple, tangents: tuple) -> tuple[jax.Array, jax.Array]:
     sides, bias, sets = primals
-    encode = _encoder(sides, bias, sets)
+    joint = _Joint(sides, bias, sets)
 
     def find_winners(block: Behavior) -> jax.Array:
-        joint = encode(block)
-        peaks = _peaks(joint(block))
-        # Looking codes up again is several times faster than keeping the first pass's result.
+        if not on_cpu():
+            return joint(block).argmax(axis=1)
+        products = joint.products(block)
+        peaks = _peaks(joint(block, products))
+        # On a CPU argmax is slow, and looking codes up again beats keeping the first result.
         block, peaks = jax.lax.optimization_barrier((block, peaks))
         position = jnp.arange(block.inputs.shape[1])[:, None]
-        return jnp.where(joint(block) == peaks[:, None], position, 0).max(axis=1)
+        return jnp.where(joint(block, products) == peaks[:, None], position, 0).max(axis=1)
 
     winners = _in_blocks(find_winners, sets)
 
@@ -86,28 +89,25 @@ def _highest_through_winners(primals: tuple, tangents: tuple) -> tuple[jax.Array
     return jax.jvp(at_winners, primals, tangents)
 
 
-def _encoder(
-    sides: tuple[Side, Side], bias: jax.Array, sets: Behavior
-) -> Callable[[Behavior], Callable[[Behavior], jax.Array]]:
-    """For a block of sets, do the matrix products, and return the cheap rest of the joint layer."""
-    tables = [side.table(items) for side, items in zip(sides, sets, strict=True)]
+class _Joint:
+    """The joint layer, before its ReLU, for any block of some sets."""
 
-    def encode(block: Behavior) -> Callable[[Behavior], jax.Array]:
-        products = [
+    def __init__(self, sides: tuple[Side, Side], bias: jax.Array, sets: Behavior) -> None:
+        self._sides, self._bias = sides, bias
+        self._tables = [side.table(items) for side, items in zip(sides, sets, strict=True)]
+
+    def products(self, block: Behavior) -> list[jax.Array]:
+        """The costly part: the terms of the sides that have no table."""
+        return [
             side.hidden(side.vectors(items)) @ side.joint
-            for side, table, items in zip(sides, tables, block, strict=True)
+            for side, table, items in zip(self._sides, self._tables, block, strict=True)
             if table is None
         ]
 
-        def joint(block: Behavior) -> jax.Array:
-            rows = [
-                _rows(t, items) for t, items in zip(tables, block, strict=True) if t is not None
-            ]
-            return sum(rows + products, bias)
-
-        return joint
-
-    return encode
+    def __call__(self, block: Behavior, products: list[jax.Array] | None = None) -> jax.Array:
+        tables = zip(self._tables, block, strict=True)
+        rows = [_rows(table, items) for table, items in tables if table is not None]
+        return sum(rows + (products or self.products(block)), self._bias)
 
 
 def _winning_term(side: Side, items: jax.Array, winners: jax.Array) -> jax.Array:
@@ -136,7 +136,7 @@ def _rows(table: jax.Array, index: jax.Array) -> jax.Array:
 def _in_blocks(function: Callable[[Behavior], jax.Array], sets: Behavior) -> jax.Array:
     count, pairs = sets.inputs.shape[:2]
     size = max(1, _PAIRS_IN_CACHE // pairs)
-    if jax.default_backend() != "cpu" or count <= size:
+    if not on_cpu() or count <= size:
         return function(sets)
     return jax.lax.map(
         lambda one: function(jax.tree.map(lambda x: x[None], one))[0], sets, batch_size=size

@@ -54,6 +54,7 @@ class MJXArm:
         )
         return self._sense(*joints)
 
+    @jax.default_matmul_precision("highest")  # accelerators would otherwise drop digits
     def _integrate(self, *state: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
         angles, speeds, accelerations, weld_position, weld_rotation = state
         data = self._blank.replace(
