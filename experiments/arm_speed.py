@@ -17,7 +17,7 @@ from timing import KEY, cpu_seconds, printed_number
 STEPS = 500
 PEER = """
 import time, gymnasium, gymnasium_robotics, numpy as np
-env = gymnasium.make("FetchReach-v4")
+env = gymnasium.make("FetchReach-v4").unwrapped
 actions = np.random.default_rng(0).uniform(-1, 1, (100, 50, 4))
 began = time.process_time()
 for episode in actions:

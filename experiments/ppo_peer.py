@@ -1,4 +1,4 @@
-"""Our PPO beside rejax's, with equal settings and networks, on one core.
+"""Our PPO beside rejax's, with equal settings, networks and compiler options, on one core.
 
 pip install rejax
 python experiments/ppo_peer.py
@@ -11,14 +11,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import rejax
-from rejax.networks import DiscretePolicy, VNetwork
+from rejax.networks import MLP, DiscretePolicy, VNetwork
 
+from rteach.run.devices import CPU_OPTIONS
 from rteach.run.plan import comparison_plan
 from rteach.students.ppo import PPO, PPOSettings
 from rteach_envs.four_rooms import FourRooms
 from timing import KEY, cpu_seconds
 
-SEEDS = 10
+SEEDS = 20
 
 
 class OneDoneFlag:
@@ -28,7 +29,7 @@ class OneDoneFlag:
         self.env = env
 
     def __getattr__(self, name):
-        return getattr(self.env, name)
+        return getattr(object.__getattribute__(self, "env"), name)  # safe while being copied
 
     def step(self, *arguments):
         observation, state, reward, terminated, truncated, info = self.env.step(*arguments)
@@ -40,8 +41,7 @@ class PeerNetworks(nn.Module):
 
     @nn.compact
     def __call__(self, x):
-        policy = DiscretePolicy(2, (64, 64), nn.tanh)._action_dist(x)
-        return policy.logits, VNetwork((64, 64), nn.tanh)(x)
+        return nn.Dense(2)(MLP((64, 64), nn.tanh)(x)), VNetwork((64, 64), nn.tanh)(x)
 
 
 class RoomsActor(DiscretePolicy):
@@ -99,25 +99,29 @@ def race(name, ours, peer, task):
         ),
         "rejax": (lambda key: peer.train(key)[0], peer_score),
     }
-    seconds = {}
-    for entrant, (train, score) in entrants.items():
-        train, score = jax.jit(train).lower(KEY).compile(), jax.jit(score)
-        times, agents = zip(
-            *(cpu_seconds(train, k) for k in jax.random.split(KEY, SEEDS)), strict=True
-        )
-        scores = jnp.array([score(agent, KEY) for agent in agents])
-        seconds[entrant], error = np.mean(times), scores.std(ddof=1) / SEEDS**0.5
-        print(
-            f"{name}, {entrant}: {seconds[entrant]:.3f} s, return {scores.mean():.2f} ± {error:.2f}"
-        )
+    programs = {
+        n: jax.jit(train).lower(KEY).compile(CPU_OPTIONS) for n, (train, _) in entrants.items()
+    }
+    runs = [  # in turns, so that a busy machine slows both
+        {entrant: cpu_seconds(program, key) for entrant, program in programs.items()}
+        for key in jax.random.split(KEY, SEEDS)
+    ]
+    seconds = {entrant: np.median([run[entrant][0] for run in runs]) for entrant in entrants}
+    for entrant, (_, score) in entrants.items():
+        scores = jnp.array([*map(jax.jit(score), (run[entrant][1] for run in runs), [KEY] * SEEDS)])
+        result = f"{scores.mean():.2f} ± {scores.std(ddof=1) / SEEDS**0.5:.2f}"
+        print(f"{name}, {entrant}: {seconds[entrant]:.3f} s, return {result}")
     print(f"{name}: rteach is {seconds['rejax'] / seconds['rteach']:.2f} times as fast")
 
 
 def main():
     env, task = gymnax.make("CartPole-v1")
-    settings = PPOSettings(updates=150, environments=8, minibatches=4, normalise_advantages=True)
-    ours = PPO.of(env, PeerNetworks(), settings)
-    race("CartPole", ours, peer_of(ours, env, task), task)
+    for name, settings in {
+        "CartPole, 8 environments": {"updates": 150, "environments": 8, "minibatches": 4},
+        "CartPole, 1 environment": {"updates": 600},
+    }.items():
+        ours = PPO.of(env, PeerNetworks(), PPOSettings(**settings, normalise_advantages=True))
+        race(name, ours, peer_of(ours, env, task), task)
 
     changes = {"student.updates": 100, "student.normalise_advantages": True}
     process = comparison_plan("four-rooms", settings=changes).process

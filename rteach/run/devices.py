@@ -15,9 +15,10 @@ from rteach.batching import on_cpu
 from rteach.errors import UsageError
 
 # Cores go to seeds. An operation split over threads could also round by the number of cores.
-_CPU_OPTIONS = {
+CPU_OPTIONS = {
     "xla_cpu_multi_thread_eigen": False,
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
     "xla_cpu_prefer_vector_width": 512,
 }
 _USABLE_MEMORY = 0.8
@@ -101,6 +102,6 @@ def _compile(
     program = jax.jit(
         jax.shard_map(on_device, mesh=mesh, in_specs=specs, out_specs=_BY_SEED, check_vma=False),
         donate_argnums=len(each) if donate else (),
-        compiler_options=_CPU_OPTIONS if on_cpu() else None,
+        compiler_options=CPU_OPTIONS if on_cpu() else None,
     )
     return program.lower(shared, *jax.tree.map(widen, each)).compile()

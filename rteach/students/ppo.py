@@ -11,6 +11,7 @@ from flax import struct
 from gymnax.environments import spaces
 from pydantic import ValidationInfo, field_validator
 
+from rteach.batching import when
 from rteach.process import Behavior, Codebooks, View
 from rteach.settings import Count, NonNegative, Positive, Settings, Share
 from rteach.students.distinct import gradient_over_distinct
@@ -173,7 +174,11 @@ class PPO(Learner):
         """A rollout with generalised advantages, which bootstrap through a time limit."""
         discount, over_rollout = self.settings.discount, jax.vmap(jax.vmap(outputs))
         policy, value = over_rollout(steps.observation)
-        future = jnp.where(steps.terminated, 0.0, over_rollout(steps.next_observation)[1])
+        # Only a time limit or the rollout's end leads to an observation that has no value yet.
+        future = jnp.vstack([value[1:], jax.vmap(outputs)(steps.next_observation[-1])[1]])
+        cut_short = (steps.ended & ~steps.terminated).any()
+        future = when(cut_short, lambda: over_rollout(steps.next_observation)[1], future)
+        future = jnp.where(steps.terminated, 0.0, future)
         errors = steps.reward + discount * future - value
         decays = jnp.where(steps.ended, 0.0, discount * self.settings.gae_lambda)
 
@@ -197,9 +202,7 @@ class PPO(Learner):
 
         rows = None
         if minibatches > 1:
-            orders = jnp.tile(jnp.arange(size), (epochs, 1))
-            rows = jax.random.permutation(key, orders, axis=1, independent=True)
-            rows = rows.reshape(epochs * minibatches, -1)
+            rows = _orders(epochs, size, key).reshape(epochs * minibatches, -1)
         return jax.lax.scan(descend, agent[:2], rows, epochs * minibatches)[0]
 
     def gradient(self, weights: Any, batch: Sample) -> Any:
@@ -228,3 +231,11 @@ class PPO(Learner):
     def _optimiser(self) -> optax.GradientTransformation:
         clip = optax.clip_by_global_norm(self.settings.max_gradient_norm)
         return optax.chain(clip, optax.adam(self.settings.learning_rate))
+
+
+def _orders(count: int, size: int, key: jax.Array) -> jax.Array:
+    """Shuffles of `range(size)`. With the index under random bits, one plain sort gives each."""
+    index_bits = size.bit_length()
+    noise = jax.random.bits(key, (count, size), jnp.uint32) << index_bits
+    ordered = jnp.sort(noise | jnp.arange(size, dtype=jnp.uint32), stable=False)
+    return ordered % 2**index_bits
