@@ -15,7 +15,6 @@ RECIPES = {
             "episodes": 1600,
             "students": 16,
             "easiest_first": False,
-            "sharp_view": True,
             "scale_inputs": True,
             "layer_norm": True,
             "batch_size": 64,

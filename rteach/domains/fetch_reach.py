@@ -98,6 +98,7 @@ _RECIPES: dict[str, dict[str, Any]] = {
         "task_progress": 1.0,
         "target_progress": 20.0,
         "mini_state": 200,
+        "sharp_view": True,
         "pooling": "mean",
         "sees_age": True,
         "dueling": True,

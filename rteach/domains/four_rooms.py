@@ -65,6 +65,7 @@ DOMAIN = Domain(
             "task_progress": 2.0,
             "target_progress": 8.0,
             "mini_state": 160,
+            "sharp_view": True,
             "pooling": "mean",
             "sees_age": True,
             "dueling": True,
