@@ -73,10 +73,10 @@ def report(
 @app.command("list")
 def list_(domain: Annotated[str | None, typer.Argument(help="Show its keys.")] = None) -> None:
     """List the domains, methods and recipes, or a domain's keys."""
-    from rteach.reporting.terminal import grid
+    from rteach.reporting.terminal import print_table
 
     cells = api.available(domain).astype(str)
-    _console().print(grid(cells, labels=cells.shape[1]))
+    print_table(cells, cells.shape[1], _console())
 
 
 def _settings(changes: list[str] | None) -> dict[str, str]:

@@ -3,10 +3,13 @@ import re
 
 import numpy as np
 import pytest
+from rich.console import Console
 
 import rteach
 from rteach import UsageError
 from rteach.reporting.curricula import stage_shares
+from rteach.reporting.tables import tables
+from rteach.reporting.terminal import show
 from support import write_run
 
 
@@ -92,3 +95,13 @@ def test_results_carry_their_own_domain_and_that_of_their_teachers(tmp_path):
     assert results.seeds.trained_on.tolist() == ["fetch-reach-linear", ""]
     for file in (run / "report.html", *run.glob("tables/*")):
         assert "fetch-reach (teachers from fetch-reach-linear)" in file.read_text()
+
+
+@pytest.mark.parametrize("width", [50, 80, 200])
+def test_a_terminal_of_any_width_shows_every_cell_whole(tmp_path, capsys, width):
+    results = rteach.load(write_run(tmp_path, {"pe-actions": [1, np.nan, 3], "random": [0.0] * 3}))
+    show(results, Console(width=width))
+    *lines, _ = capsys.readouterr().out.splitlines()
+    assert max(map(len, lines)) <= width
+    for table in tables(results):
+        assert all(any(cell in line for line in lines) for cell in table.cells.to_numpy().flat)

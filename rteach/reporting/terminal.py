@@ -1,6 +1,6 @@
 """Tables in a terminal."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from rich.box import SIMPLE_HEAD
@@ -11,21 +11,31 @@ from rich.text import Text
 if TYPE_CHECKING:
     from rteach.reporting.results import Results
 
+_GAP, _WIDEST_CELL = 2, 60
 
-def grid(cells: pd.DataFrame, labels: int) -> Table:
-    """Strings as a table, with the first `labels` columns to the left. No word is cut."""
+
+def print_table(cells: pd.DataFrame, labels: int, console: Console) -> None:
+    """Strings as a table whose first `labels` columns are names. Only prose is wrapped."""
     table = Table(box=SIMPLE_HEAD, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False)
     for number, column in enumerate(cells):
-        words = " ".join([column, *cells[column]]).split()
-        table.add_column(
-            Text(column),
-            justify="left" if number < labels else "right",
-            overflow="fold",
-            min_width=min(30, max(map(len, words))),
-        )
+        justify: Any = "left" if number < labels else "right"
+        is_short = cells[column].str.len().max() <= _WIDEST_CELL // 2
+        table.add_column(Text(column), justify=justify, overflow="fold", no_wrap=is_short)
     for row in cells.to_numpy():
         table.add_row(*map(Text, row))
-    return table
+    console.print(table)
+
+
+def _pieces(cells: pd.DataFrame, labels: int, width: int) -> list[pd.DataFrame]:
+    """A table cut, if it is too wide, into several that each repeat its names."""
+    needs = {name: _GAP + min(_WIDEST_CELL, max(map(len, [name, *cells[name]]))) for name in cells}
+    names = list(cells.columns[:labels])
+    pieces = [names.copy()]
+    for column in cells.columns[labels:]:
+        if pieces[-1] != names and sum(map(needs.__getitem__, [*pieces[-1], column])) > width:
+            pieces.append(names.copy())
+        pieces[-1].append(column)
+    return [cells[piece] for piece in pieces]
 
 
 def show(results: "Results", console: Console) -> None:
@@ -33,6 +43,8 @@ def show(results: "Results", console: Console) -> None:
 
     for table in tables(results):
         console.print(Text(f"\n{table.title}", "bold"))
-        console.print(grid(table.cells, table.labels), crop=False)
+        for piece in _pieces(table.cells, table.labels, console.width):
+            console.line()
+            print_table(piece, table.labels, console)
         console.print(Text(table.note, "dim"))
     console.print(Text(f"\nReport: {results.path / 'report.html'}"), soft_wrap=True)
