@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from pydantic import Field
 
 from rteach.domains.curriculum import Curriculum, stack
-from rteach.domains.domain import FOR_SPARSE_REWARDS, Domain
+from rteach.domains.domain import FOR_SPARSE_REWARDS, Changes, Domain
 from rteach.errors import UsageError
 from rteach.process import View
 from rteach.settings import Count, Settings
@@ -88,7 +88,7 @@ def build(make_env: Any, settings: FetchSettings, student: FetchStudent) -> Fetc
     )
 
 
-_RECIPES: dict[str, dict[str, Any]] = {
+_RECIPES: dict[str, Changes] = {
     "thesis": {"episodes": 50, "width": 64, "mini_state": 200, "round_steps": 25},
     "thesis/narvekar": {"batch_size": 128},
     # An action shows its worth only after many iterations, and only if it is kept up.
