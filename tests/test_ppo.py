@@ -11,7 +11,7 @@ from scipy import stats
 from rteach.process import View
 from rteach.students.distributions import Categorical, Gaussian
 from rteach.students.networks import MLP
-from rteach.students.ppo import PPO, PPOSettings, Sample
+from rteach.students.ppo import PPO, PPOSettings, Sample, _orders
 from support import Bandit, OneWay, key
 
 
@@ -26,6 +26,15 @@ class Network(nn.Module):
             log_std = self.param("log_std", nn.initializers.zeros, self.actions)
             policy = policy, jnp.broadcast_to(log_std, policy.shape)
         return policy, value
+
+
+class TanhNetwork(nn.Module):
+    @nn.compact
+    def __call__(self, x):
+        def tower(outputs):
+            return nn.Sequential([nn.Dense(64), nn.tanh, nn.Dense(64), nn.tanh, nn.Dense(outputs)])
+
+        return tower(2)(x), tower(1)(x)[:, 0]
 
 
 def trained(env, network, codebook=None, **changes):
@@ -59,9 +68,18 @@ def test_ppo_finds_the_best_continuous_action():
 
 def test_ppo_balances_gymnaxs_cart_pole():
     env, params = gymnax.make("CartPole-v1")
-    settings = {"environments": 8, "minibatches": 4, "normalise_advantages": True}
-    ppo, agent = trained(env, Network(2), learning_rate=0.003, updates=150, **settings)
-    assert jax.jit(ppo.score)(agent, params, key()) > 200  # at random, 22
+    settings = PPOSettings(updates=150, environments=8, minibatches=4, normalise_advantages=True)
+    ppo = PPO.of(env, TanhNetwork(), settings)
+    life = jax.jit(lambda k: ppo.score(ppo.train(ppo.init(k), params, k), params, k))
+    assert np.median([life(key(seed)) for seed in range(5)]) > 300  # at random, 22
+
+
+def test_each_epoch_has_its_own_shuffle_of_the_whole_rollout():
+    orders = np.array(_orders(2000, 4, key()))
+    assert (np.sort(orders) == np.arange(4)).all()
+    counts = np.unique(orders, axis=0, return_counts=True)[1]
+    assert len(counts) == 24
+    assert stats.chisquare(counts).pvalue > 0.001
 
 
 @pytest.mark.parametrize("distinct", [1, 24, 25, 100])
