@@ -13,8 +13,8 @@ import numpy as np
 import rejax
 from rejax.networks import MLP, DiscretePolicy, VNetwork
 
-from rteach.run.devices import CPU_OPTIONS
 from rteach.run.plan import comparison_plan
+from rteach.run.programs import CPU_OPTIONS
 from rteach.students.ppo import PPO, PPOSettings
 from rteach_envs.four_rooms import FourRooms
 from timing import KEY, cpu_seconds

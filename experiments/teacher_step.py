@@ -7,13 +7,13 @@ python experiments/teacher_step.py four-rooms
 
 import argparse
 import sys
+from concurrent.futures import wait
 from pathlib import Path
 from statistics import mean, median
 
-from rteach.run.devices import Placement
-from rteach.run.job import Block
+from rteach.run.block import Block
+from rteach.run.job import Job
 from rteach.run.plan import comparison_plan
-from rteach.run.runner import prepare
 from timing import cpu_seconds, printed_number
 
 ROUND_STEPS = {"maze": 500, "four-rooms": 50}
@@ -21,8 +21,9 @@ REPEATS = 3
 
 
 def compiled_block(domain, method, seed, **options):
-    (work,) = prepare(comparison_plan(domain, method, **options))
-    return Block(work.job, Placement(1), [seed])
+    block = Block(Job(comparison_plan(domain, method, **options), method), 1, [seed])
+    wait(block.compilations.values())
+    return block
 
 
 def whole_seed(block):
@@ -45,7 +46,9 @@ def main():
         lambda: compiled_block(options.domain, "pe-values", 0, recipe="thesis", settings=settings)
     )
     training = block.start()
-    while training.record.steps[0] < block.job.settings.batch_size:  # until every step updates
+    while (
+        training.record.steps[0] < block.job.trainer.settings.batch_size
+    ):  # until every step updates
         training = block.advance(training)
     theirs, ours = [], []
     for _ in range(REPEATS):
@@ -56,12 +59,12 @@ def main():
     print(f"yardstick: {yardstick:.1f} ms a step")
     print(f"thesis pe-values: {step:.2f} ms, 1/{yardstick / step:.1f}; compiling {compiling:.0f} s")
 
-    if options.seeds:
-        compiling, _ = cpu_seconds(compiled_block, options.domain, "pe-actions", 0)
-        blocks = (compiled_block(options.domain, "pe-actions", n) for n in range(options.seeds))
+    for method in ("pe-actions", "pe-tasks") if options.seeds else ():
+        compiling, _ = cpu_seconds(compiled_block, options.domain, method, 0)
+        blocks = (compiled_block(options.domain, method, n) for n in range(options.seeds))
         seed = mean(cpu_seconds(whole_seed, block)[0] for block in blocks)
         print(
-            f"default pe-actions: {seed:.2f} s a seed, {1000 * seed / yardstick:.0f} yardstick "
+            f"default {method}: {seed:.2f} s a seed, {1000 * seed / yardstick:.0f} yardstick "
             f"steps; compiling {compiling:.0f} s"
         )
 

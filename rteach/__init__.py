@@ -1,6 +1,16 @@
 """Reinforcement teaching in JAX: teachers that learn to steer other learners."""
 
-from rteach.api import available, compare, evaluate, load, report
+from rteach.api import available, check, compare, evaluate, load, load_teacher, report, sweep
 from rteach.errors import UsageError
 
-__all__ = ["UsageError", "available", "compare", "evaluate", "load", "report"]
+__all__ = [
+    "UsageError",
+    "available",
+    "check",
+    "compare",
+    "evaluate",
+    "load",
+    "load_teacher",
+    "report",
+    "sweep",
+]

@@ -4,24 +4,28 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from rich.console import Console
+from typing import TYPE_CHECKING, Any, cast
 
 from rteach.errors import UsageError
-from rteach.folder import RunFolder, numbered
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from rteach.advisor import Advisor
+    from rteach.domains.loading import Given
     from rteach.reporting.results import Results
-    from rteach.run.plan import Plan
+    from rteach.reporting.sweeps import SweepResults
+    from rteach.run.session import Session
+    from rteach.run.tracking import Callback
+    from rteach.sweeping.dry_run import DryRun
 
 Location = str | PathLike[str]
 
+CHECKPOINT_SECONDS = 120.0
+
 
 def compare(
-    domain: str,
+    domain: "Given",
     methods: str | Sequence[str] | None = None,
     seeds: int = 30,
     *,
@@ -29,83 +33,149 @@ def compare(
     settings: Mapping[str, Any] | None = None,
     first_seed: int = 0,
     out: Location | None = None,
-    progress: bool = True,
+    **options: Any,
 ) -> "Results":
     """Train a teacher for each method and seed, test it on new students, and write a report.
 
+    `domain` is a name, `"file.py:name"`, a `Process`, a `Domain`, or a function that gives one.
     `settings` maps keys such as `"teacher.episodes"` to values. `out` defaults to a folder under
-    `runs/`. Seeds that the folder already holds are not run again.
+    `runs/`. Seeds that the folder already holds are not run again. `options` are `progress`,
+    `ray`, `checkpoint_seconds`, `tensorboard` and `callback`.
     """
     from rteach.run.plan import comparison_plan
 
+    session = _session(**options)
     plan = comparison_plan(domain, methods, seeds, first_seed, recipe, settings)
-    return _run(plan, out, plan.domain, progress)
+    with session.ran(plan, out, plan.source.name) as folder:
+        return cast("Results", report(folder.path))
 
 
 def evaluate(
     run: Location,
-    domain: str | None = None,
+    domain: "Given | None" = None,
     *,
     settings: Mapping[str, Any] | None = None,
     out: Location | None = None,
-    progress: bool = True,
+    **options: Any,
 ) -> "Results":
     """Test the teachers saved in `run`, and its fixed baselines, on other students."""
+    from rteach.folder import RunFolder
     from rteach.run.plan import evaluation_plan
 
-    source = RunFolder(Path(run))
+    session, source = _session(**options), RunFolder(_single_run(run))
     plan = evaluation_plan(source.manifest(), domain, settings or {})
-    return _run(plan, out, f"{plan.domain}-evaluation", progress, source)
+    with session.ran(plan, out, f"{plan.source.name}-evaluation", source) as folder:
+        return cast("Results", report(folder.path))
 
 
-def load(*runs: Location) -> "Results":
-    """Read one run, or several with the same domain and student. Nothing is written."""
-    from rteach.reporting.results import read
+def sweep(
+    file: Location,
+    domains: str | list[str] | None = None,
+    methods: str | list[str] | None = None,
+    seeds: int | None = None,
+    *,
+    out: Location | None = None,
+    shard: str | None = None,
+    tune_only: bool = False,
+    dry_run: bool = False,
+    **options: Any,
+) -> "SweepResults | DryRun":
+    """Run a sweep file: choose each method's cell on tuning seeds, and report fresh seeds.
+
+    `domains`, `methods` and `seeds` replace the file's. `shard` is `"I/N"`. A dry run lists the
+    cells and compilations, estimates memory and time, and saves no run. The options are those
+    of `compare`.
+    """
+    from rteach.sweeping.dry_run import estimate
+    from rteach.sweeping.sweep import Sweep
+
+    session, overrides = (
+        _session(**options),
+        {"domains": domains, "methods": methods, "seeds": seeds},
+    )
+    with Sweep.opened(Path(file), out, shard, session.ray, **overrides) as opened:
+        if dry_run:
+            return estimate(opened)
+        with opened.ran(session, tune_only):
+            return cast("SweepResults", report(opened.folder.path))
+
+
+def load(*runs: Location) -> "Results | SweepResults":
+    """Read runs with the same domain and student, or a sweep's shards. Nothing is written."""
+    from rteach.reporting import results, sweeps
+    from rteach.sweep_folder import SweepFolder
 
     if not runs:
         raise UsageError("no run given; name at least one run folder")
-    return read([Path(run) for run in runs], Path(runs[0]))
+    paths = [Path(run) for run in runs]
+    members = [SweepFolder(path).members() for path in paths]
+    if all(members):
+        return sweeps.read([shard for shards in members for shard in shards], paths[0])
+    return results.read([_single_run(path) for path in paths], paths[0])
 
 
-def report(*runs: Location, out: Location | None = None) -> "Results":
-    """Write the report of one run into its folder, or of several into `out`."""
+def report(*runs: Location, out: Location | None = None) -> "Results | SweepResults":
+    """Write the report of one run or sweep into its folder, or of several into `out`."""
+    from rteach.folder import RunFolder, numbered
     from rteach.reporting.report import write
+    from rteach.sweep_folder import SweepFolder
 
     results = load(*runs)
     if out is not None:
         path = Path(out)
         is_own = len(runs) == 1 and path.resolve() == results.path.resolve()
-        if RunFolder(path).holds_a_run() and not is_own:
+        if (RunFolder(path).exists() or SweepFolder(path).exists()) and not is_own:
             raise UsageError(f"{path} holds a run with its own report; choose another with --out")
         results = replace(results, path=path)
     elif len(runs) > 1:
-        results = replace(
-            results, path=next(f.path for f in numbered("report") if not f.path.exists())
-        )
+        results = replace(results, path=next(p for p in numbered("report") if not p.exists()))
     write(results)
     return results
 
 
-def available(domain: str | None = None) -> "pd.DataFrame":
+def check(domain: "Given", settings: Mapping[str, Any] | None = None) -> "pd.DataFrame":
+    """Look for the usual mistakes in a domain. Those that stop it from running are raised."""
+    import pandas as pd
+
+    from rteach.run.plan import comparison_plan
+    from rteach.run.trial_run import findings
+
+    _session()
+    plan = comparison_plan(domain, "random", settings=settings)
+    return pd.DataFrame(findings(plan.process, plan.source.domain.keys))
+
+
+def load_teacher(run: Location, method: str = "pe-actions", seed: int | None = None) -> "Advisor":
+    """A saved teacher, to advise any training loop. By default, the best on validation students."""
+    from rteach.advisor import Advisor
+
+    return Advisor(_single_run(run), method, seed)
+
+
+def available(domain: "Given | None" = None) -> "pd.DataFrame":
     """The domains, methods and recipes, or the keys of one domain with their values."""
     from rteach import catalogue
 
     return catalogue.names() if domain is None else catalogue.keys(domain)
 
 
-def _run(
-    plan: "Plan", out: Location | None, name: str, progress: bool, source: RunFolder | None = None
-) -> "Results":
-    from rteach.run import devices
-    from rteach.run.runner import Runner, prepare
+def _single_run(run: Location) -> Path:
+    from rteach.sweep_folder import SweepFolder
 
-    manifest, works = plan.manifest(), prepare(plan, source)
-    console = Console(stderr=True, quiet=not progress, markup=False, highlight=False)
-    if out is None:
-        folder = next(each for each in numbered(name) if not each.objection(manifest))
-    else:
-        folder = RunFolder(Path(out))
-    with folder.claimed(manifest):
-        console.print(f"Running on {devices.describe()}, into {folder.path}", soft_wrap=True)
-        Runner(works, plan.seeds, folder).run(console)
-        return report(folder.path)
+    if SweepFolder(path := Path(run)).members():
+        raise UsageError(f"{path} is a sweep, not one run; give a folder under its cells/")
+    return path
+
+
+def _session(
+    progress: bool = True,
+    ray: str | None = None,
+    checkpoint_seconds: float = CHECKPOINT_SECONDS,
+    tensorboard: bool = False,
+    callback: "Callback | None" = None,
+) -> "Session":
+    from rteach.run.programs import keep_compilations
+    from rteach.run.session import Session
+
+    keep_compilations()
+    return Session(progress, ray, checkpoint_seconds, tensorboard, callback)

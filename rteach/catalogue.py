@@ -2,30 +2,35 @@
 
 import pandas as pd
 
-from rteach.domains import DOMAINS
-from rteach.methods import METHODS
+from rteach.domains import DOMAINS, loading
+from rteach.domains.step_size import DOMAIN as STEP_SIZE
+from rteach.methods import methods_of
 from rteach.recipes import RECIPES
-from rteach.run.plan import comparison_plan
+from rteach.run.plan import comparison_plan, default_groups
 
 
 def names() -> pd.DataFrame:
     summaries = {
         "domain": {name: summary for name, (_, summary) in DOMAINS.items()},
-        "method": {name: method.summary for name, method in METHODS.items()},
+        "method": {name: method.summary for name, method in methods_of(STEP_SIZE).items()},
         "recipe": {name: recipe.summary for name, recipe in RECIPES.items()},
     }
     rows = [(kind, *item) for kind, group in summaries.items() for item in group.items()]
     return pd.DataFrame(rows, columns=["kind", "name", "meaning"])
 
 
-def keys(domain: str) -> pd.DataFrame:
+def keys(domain: loading.Given) -> pd.DataFrame:
     """Each key's value under each recipe; the teacher's are those of pe-actions."""
     rows: dict[str, dict[str, object]] = {}
+    source = loading.load(domain)
     for recipe in RECIPES:
-        plan = comparison_plan(domain, "pe-actions", recipe=recipe)
-        for name, group in {**plan.settings, "teacher": plan.teachers["pe-actions"]}.items():
+        plan = comparison_plan(source, "pe-actions", recipe=recipe)
+        shown = {f"student.{name}": str(draw) for name, draw in plan.draws.items()}
+        shown["domain.layout"] = "built in"
+        groups = default_groups(source) | {"teacher": plan.teachers["pe-actions"]}
+        for name, group in groups.items():
             for field, info in type(group).model_fields.items():
-                row = rows.setdefault(f"{name}.{field}", {"meaning": info.description})
-                row[recipe] = "built in" if field == "layout" else getattr(group, field)
+                row = rows.setdefault(key := f"{name}.{field}", {"meaning": info.description})
+                row[recipe] = shown.get(key, getattr(group, field))
     table = pd.DataFrame.from_dict(rows, orient="index")[[*RECIPES, "meaning"]]
     return table.reset_index(names="key")

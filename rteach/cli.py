@@ -2,18 +2,20 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich.console import Console
 
 from rteach import api
 from rteach.errors import UsageError
+from rteach.importing import resolve
 
 if TYPE_CHECKING:
-    from rteach.reporting.results import Results
+    import pandas as pd
+    from rich.console import Console
 
-_INTERRUPTED = 130
+_INTERRUPTED, _TERMINATED = 130, 143
+_INSTEAD = "In place of the file's."
 
 app = typer.Typer(
     help="Train and compare teachers that steer other learners.",
@@ -28,27 +30,37 @@ Changes = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; see `rteach list DOMAIN`."),
 ]
 Out = Annotated[Path | None, typer.Option(help="The output folder. [default: under runs/]")]
+Domain = Annotated[str, typer.Argument(help="One in `rteach list`, or your own file.py:name.")]
+Ray = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on a Ray cluster; `local` starts one.")
+]
+Seconds = Annotated[float, typer.Option(help="Time between saves of seeds in training.")]
+Board = Annotated[bool, typer.Option("--tensorboard", help="Log to OUT/tensorboard.")]
+Callback = Annotated[
+    str | None, typer.Option(metavar="FILE.py:NAME", help="A function to call with live metrics.")
+]
 
 
 @app.command()
 def compare(
-    domain: Annotated[str, typer.Argument(help="See `rteach list`.")],
+    domain: Domain,
     methods: Annotated[
-        str | None, typer.Option(metavar="A,B", help="[default: pe-actions and the baselines]")
+        str | None, typer.Option(metavar="A,B", help="[default: the domain's usual ones]")
     ] = None,
     seeds: Annotated[int, typer.Option(help="Seeds for each method.")] = 30,
     first_seed: Annotated[int, typer.Option(help="To keep tuning seeds apart.")] = 0,
     recipe: Annotated[str, typer.Option(help="default or thesis.")] = "default",
     changes: Changes = None,
     out: Out = None,
+    ray: Ray = None,
+    checkpoint_seconds: Seconds = api.CHECKPOINT_SECONDS,
+    tensorboard: Board = False,
+    callback: Callback = None,
 ) -> None:
     """Train teachers, test them on new students, and write a report."""
-    settings = _settings(changes)
-    _show(
-        api.compare(
-            domain, methods, seeds, recipe=recipe, settings=settings, first_seed=first_seed, out=out
-        )
-    )
+    options = _options(ray, checkpoint_seconds, tensorboard, callback)
+    options |= {"recipe": recipe, "settings": _settings(changes), "first_seed": first_seed}
+    _show(api.compare(domain, methods, seeds, out=out, **options))
 
 
 @app.command()
@@ -57,26 +69,69 @@ def evaluate(
     domain: Annotated[str | None, typer.Option(help="[default: the run's]")] = None,
     changes: Changes = None,
     out: Out = None,
+    ray: Ray = None,
 ) -> None:
     """Test a run's trained teachers on other students."""
-    _show(api.evaluate(run, domain, settings=_settings(changes), out=out))
+    _show(api.evaluate(run, domain, settings=_settings(changes), out=out, ray=ray))
+
+
+@app.command()
+def sweep(
+    file: Annotated[Path, typer.Argument(help="A TOML file of domains, methods and grids.")],
+    domains: Annotated[str | None, typer.Option(metavar="A,B", help=_INSTEAD)] = None,
+    methods: Annotated[str | None, typer.Option(metavar="A,B", help=_INSTEAD)] = None,
+    seeds: Annotated[int | None, typer.Option(help=_INSTEAD)] = None,
+    out: Out = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list and estimate.")] = False,
+    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Run one part of N.")] = None,
+    tune_only: Annotated[bool, typer.Option("--tune-only", help="Run no fresh seeds.")] = False,
+    ray: Ray = None,
+    checkpoint_seconds: Seconds = api.CHECKPOINT_SECONDS,
+    tensorboard: Board = False,
+    callback: Callback = None,
+) -> None:
+    """Choose each method's settings on tuning seeds, and report them on fresh seeds."""
+    options = _options(ray, checkpoint_seconds, tensorboard, callback)
+    options |= {"out": out, "shard": shard, "tune_only": tune_only, "dry_run": dry_run}
+    results: Any = api.sweep(file, domains, methods, seeds, **options)
+    if dry_run:
+        _print(results.cells, labels=3)
+        _console().print(f"\n{results}")
+    else:
+        _show(results)
 
 
 @app.command()
 def report(
-    runs: Annotated[list[Path], typer.Argument(help="Run folders.")], out: Out = None
+    runs: Annotated[list[Path], typer.Argument(help="Runs, a sweep, or its shards.")],
+    out: Out = None,
 ) -> None:
-    """Write a run's report again, or one report of several runs."""
+    """Write a report again, or one report of several runs or shards."""
     _show(api.report(*runs, out=out))
+
+
+@app.command()
+def check(domain: Domain, changes: Changes = None) -> None:
+    """Look for the usual mistakes in a domain."""
+    findings = api.check(domain, _settings(changes))
+    _print(findings)
+    if (findings.verdict == "fault").any():
+        raise typer.Exit(1)
 
 
 @app.command("list")
 def list_(domain: Annotated[str | None, typer.Argument(help="Show its keys.")] = None) -> None:
     """List the domains, methods and recipes, or a domain's keys."""
-    from rteach.reporting.terminal import print_table
+    _print(api.available(domain))
 
-    cells = api.available(domain).astype(str)
-    print_table(cells, cells.shape[1], _console())
+
+def _options(ray: Any, seconds: float, tensorboard: bool, callback: str | None) -> dict[str, Any]:
+    return {
+        "ray": ray,
+        "checkpoint_seconds": seconds,
+        "tensorboard": tensorboard,
+        "callback": callback and resolve(callback),
+    }
 
 
 def _settings(changes: list[str] | None) -> dict[str, str]:
@@ -89,11 +144,19 @@ def _settings(changes: list[str] | None) -> dict[str, str]:
     return settings
 
 
-def _console() -> Console:
+def _console() -> "Console":
+    from rich.console import Console
+
     return Console(width=None if sys.stdout.isatty() else 120, markup=False, highlight=False)
 
 
-def _show(results: "Results") -> None:
+def _print(frame: "pd.DataFrame", labels: int | None = None) -> None:
+    from rteach.reporting.terminal import print_table
+
+    print_table(frame.astype(str), labels or frame.shape[1], _console())
+
+
+def _show(results: Any) -> None:
     from rteach.reporting.terminal import show
 
     show(results, _console())
@@ -101,10 +164,11 @@ def _show(results: "Results") -> None:
 
 def main() -> None:
     try:
-        status = app(args=sys.argv[1:] or ["--help"], standalone_mode=False)
-        if status == _INTERRUPTED:
-            print("rteach: stopped; the same command runs the unfinished seeds", file=sys.stderr)
-        sys.exit(status)
+        sys.exit(app(args=sys.argv[1:] or ["--help"], standalone_mode=False))
+    except SystemExit as stop:
+        if stop.code in (_INTERRUPTED, _TERMINATED):
+            print("rteach: stopped; the same command goes on from here", file=sys.stderr)
+        raise
     except (UsageError, OSError) as error:
         message = str(error)
     except typer.TyperException as error:

@@ -1,11 +1,13 @@
 """A run folder on disk. Everything in it is data: opening one runs no code."""
 
+import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import IO, Annotated, Any, Literal
+from typing import IO, Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
@@ -16,9 +18,12 @@ from rteach.errors import UsageError
 
 Arrays = dict[str, np.ndarray]
 Values = dict[str, Any]
+Aim = Literal["auc", "steps"]
 FileName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$")]
 
-_MANIFEST, _LOCK, _PARTIAL = "run.json", ".lock", ".partial"
+Request = TypeVar("Request", bound=Any)
+
+_LOCK, _PARTIAL = ".lock", ".partial"
 
 
 class Facts(BaseModel):
@@ -29,6 +34,16 @@ class Facts(BaseModel):
     iterations: int
     threshold: float
     grid: list[str] | None
+    aim: Aim = "auc"
+    coded: bool = True  # its inputs are rows of a codebook
+    code: str | None = None  # a digest of a user's functions and data
+
+
+class Costs(BaseModel):
+    """What a method needs of the student at each step."""
+
+    observes: str
+    evaluates: str
 
 
 class Manifest(BaseModel):
@@ -43,6 +58,8 @@ class Manifest(BaseModel):
     seeds: int
     settings: dict[str, Values]  # of the domain, the student and the evaluation
     methods: dict[FileName, Values | None]  # each learned method's teacher settings
+    rules: dict[FileName, Values] = {}  # the settings of those that do not learn, if any
+    costs: dict[FileName, Costs] = {}
     trained_in: "Manifest | None" = None  # the run whose teachers this one evaluates
     process: Facts
 
@@ -52,14 +69,15 @@ class Manifest(BaseModel):
 
     def measure(self) -> Values:
         """Everything that an AUC depends on, but the teacher."""
-        return {"domain": self.domain} | _flat(self.settings)
+        code = {"code": self.process.code} if self.process.code else {}
+        return {"domain": self.domain} | flat(self.settings) | code
 
     def origin(self, method: str) -> Values:
         """Everything that a method's teachers depend on, but the seed."""
         if self.methods[method] is None:
-            return {}
+            return flat({method: self.rules.get(method, {})})
         run = self.trained_in or self
-        return run.measure() | _flat({"teacher": run.methods[method] or {}})
+        return run.measure() | flat({"teacher": run.methods[method] or {}})
 
     def conflict(self, request: "Manifest") -> str | None:
         """Why `request` is neither this run nor this run with more seeds or methods."""
@@ -72,7 +90,7 @@ class Manifest(BaseModel):
         def identity(run: Manifest) -> Values:
             origins = {f"{method}'s training": run.origin(method) for method in self.methods}
             context = {"recipe": run.recipe, "platform": run.platform, "version": run.versions}
-            return run.measure() | _flat(context | origins)
+            return run.measure() | flat(context | origins)
 
         return difference(identity(self), identity(request))
 
@@ -81,17 +99,17 @@ def difference(one: Values, other: Values) -> str | None:
     """The first setting in which `one` differs from `other`, in words."""
     for key in one | other:
         if (value := one.get(key)) != other.get(key):
-            is_long = isinstance(value, list)
+            is_long = isinstance(value, list) or key == "code"
             return f"its {key} " + ("differs" if is_long else f"is {value}, not {other.get(key)}")
     return None
 
 
-def _flat(groups: Mapping[str, Any]) -> Values:
-    flat: Values = {}
+def flat(groups: Mapping[str, Any]) -> Values:
+    values: Values = {}
     for name, group in groups.items():
         nested = isinstance(group, dict)
-        flat |= {f"{name}.{k}": v for k, v in group.items()} if nested else {name: group}
-    return flat
+        values |= {f"{name}.{k}": v for k, v in group.items()} if nested else {name: group}
+    return values
 
 
 @contextmanager
@@ -102,60 +120,82 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     try:
         with partial.open("wb") as file:
             yield file
+            file.flush()
+            os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)
-class RunFolder:
+class Folder(Generic[Request]):
+    """A folder that holds the output of one request, which one of its files describes."""
+
     path: Path
+    kind: ClassVar[str]
+    schema: ClassVar[Any]
 
-    def holds_a_run(self) -> bool:
-        return (self.path / _MANIFEST).is_file()
+    @property
+    def file(self) -> Path:
+        return self.path / f"{self.kind}.json"
 
-    def manifest(self) -> Manifest:
-        file = self.path / _MANIFEST
-        if not self.holds_a_run():
-            raise UsageError(f"{self.path} is not a run; give a folder that holds a {_MANIFEST}")
+    def exists(self) -> bool:
+        return self.file.is_file()
+
+    def manifest(self) -> Request:
+        if not self.exists():
+            raise UsageError(
+                f"{self.path} is not a {self.kind}; give a folder that holds a {self.file.name}"
+            )
         try:
-            return Manifest.model_validate_json(file.read_text(encoding="utf-8-sig"))
+            return self.schema.model_validate_json(self.file.read_text(encoding="utf-8-sig"))
         except ValidationError as failure:
             error = failure.errors()[0]
             where = ".".join(map(str, error["loc"])) or "text"
             raise UsageError(
-                f"{file} is damaged or from a later rteach ({where}: {error['msg']})"
+                f"{self.file} is damaged or from a later rteach ({where}: {error['msg']})"
             ) from None
 
-    def objection(self, request: Manifest) -> str | None:
+    def objection(self, request: Request) -> str | None:
         """Why `request` must not be written here."""
-        if self.holds_a_run():
+        if self.exists():
             conflict = self.manifest().conflict(request)
-            return conflict and f"holds a different run ({conflict})"
+            return conflict and f"holds a different {self.kind} ({conflict})"
         if self.path.is_file():
             return "is a file"
-        if any(file.name not in (_LOCK, _MANIFEST + _PARTIAL) for file in self.path.glob("*")):
+        if any(file.name not in (_LOCK, self.file.name + _PARTIAL) for file in self.path.glob("*")):
             return "holds other files"
         return None
 
+    @classmethod
+    def chosen(cls, out: Any, name: str, request: Request) -> Self:
+        """`out`, or else the first default place that can take `request`."""
+        if out is not None:
+            return cls(Path(out))
+        return next(each for each in map(cls, numbered(name)) if not each.objection(request))
+
     @contextmanager
-    def claimed(self, request: Manifest) -> Iterator[None]:
+    def claimed(self, request: Request) -> Iterator[None]:
         """Hold the folder for `request` alone, keeping the results of it that are there."""
-        self._refuse(self.objection(request))
+        self.refuse(request)
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self.path / _LOCK).acquire(blocking=False)
         except Timeout:
             raise UsageError(f"{self.path} is in use; wait, or choose another with --out") from None
         with lock:
-            self._refuse(self.objection(request))
-            with replacing(self.path / _MANIFEST) as file:
+            self.refuse(request)
+            with replacing(self.file) as file:
                 file.write(request.model_dump_json(indent=2).encode())
             yield
 
-    def _refuse(self, objection: str | None) -> None:
-        if objection:
+    def refuse(self, request: Request) -> None:
+        if objection := self.objection(request):
             raise UsageError(f"{self.path} {objection}; choose another folder with --out")
+
+
+class RunFolder(Folder[Manifest]):
+    kind, schema = "run", Manifest
 
     def write_results(self, method: str, results: Arrays) -> None:
         """Store arrays with a leading axis over `results["seed"]`, which are then finished."""
@@ -179,11 +219,20 @@ class RunFolder:
         """The Orbax checkpoint of the weights kept for one part's seeds."""
         return (self.path / "teachers" / method / part_name(seeds)).absolute()
 
+    def checkpoints(self, method: str) -> Path:
+        """Where the whole state of its unfinished seeds is kept."""
+        return (self.path / "checkpoints" / method).absolute()
+
 
 def part_name(seeds: Any) -> str:
     return f"{seeds[0]:06d}-{seeds[-1]:06d}"
 
 
-def numbered(name: str) -> Iterator[RunFolder]:
+def slug(text: str) -> str:
+    """Any text as a short name for a file."""
+    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:60].strip("-") or "run"
+
+
+def numbered(name: str) -> Iterator[Path]:
     """The default places for output: `runs/name`, `runs/name-2`, and so on."""
-    return (RunFolder(Path("runs", name if n == 1 else f"{name}-{n}")) for n in count(1))
+    return (Path("runs", slug(name) + f"-{n}" * (n > 1)) for n in count(1))

@@ -1,7 +1,8 @@
-"""A layer that the thesis's teachers and students both use."""
+"""Parts of networks that teachers and students both use."""
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 
 
 class Layer(nn.Module):
@@ -16,3 +17,10 @@ class Layer(nn.Module):
 
         kernel = self.param("kernel", uniform, (fan_in, self.width))
         return kernel, self.param("bias", uniform, (self.width,))
+
+
+@jax.jit
+def standardised(vectors: jax.Array) -> jax.Array:
+    """With each feature's mean 0 and, unless it is constant, its deviation 1."""
+    spread = vectors.std(axis=0)
+    return (vectors - vectors.mean(axis=0)) / jnp.where(spread > 1e-6, spread, 1.0)

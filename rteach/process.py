@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any, Literal, NamedTuple
 
 import jax
+import jax.numpy as jnp
 from flax import struct
 
 Outputs = Literal["actions", "values"]
@@ -39,6 +40,15 @@ class Codebooks(NamedTuple):
     outputs: jax.Array | None = None
 
 
+class Trial(NamedTuple):
+    """A few episodes of one task, from which the student learns nothing."""
+
+    score: jax.Array
+    success: jax.Array  # the share of episodes
+    error: jax.Array  # the student's surprise: a mean absolute TD error, or a loss
+    behavior: Behavior  # in those episodes, as vectors
+
+
 class Process(struct.PyTreeNode, ABC):
     """A student, what it learns from and how it is scored, as pure functions over a pytree."""
 
@@ -50,6 +60,8 @@ class Process(struct.PyTreeNode, ABC):
     """The length of a student's life, in calls of `train`."""
     threshold: float
     """The target score at which a student needs no more teaching."""
+    graduates: bool = struct.field(pytree_node=False, default=True, kw_only=True)
+    """From the threshold on, the student trains on the target. If not, teaching goes on."""
 
     @abstractmethod
     def init(self, key: jax.Array) -> Any:
@@ -75,7 +87,25 @@ class Process(struct.PyTreeNode, ABC):
         """The learnable part of the student."""
         return student
 
-    def easiest(self) -> int:
+    def context(self, student: Any) -> jax.Array:
+        """Numbers that the teacher sees beside the behavior, such as the present step size."""
+        return jnp.zeros(0)
+
+    def trial(
+        self, student: Any, action: jax.Array, episodes: int, pairs: int, key: jax.Array
+    ) -> Trial | None:
+        """Try the student on one task, for the methods that compare tasks."""
+        return None
+
+    def description(self, student: Any, action: jax.Array) -> jax.Array:
+        """What a task is, as a vector."""
+        return jax.nn.one_hot(action, len(self.actions))
+
+    def held_out(self, student: Any, key: jax.Array) -> jax.Array | None:
+        """A last score, on data that no reward has seen."""
+        return None
+
+    def easiest(self, student: Any) -> jax.Array | int:
         """The first action under the thesis recipe."""
         return 0
 
@@ -86,3 +116,12 @@ class Process(struct.PyTreeNode, ABC):
     def grid(self) -> tuple[str, ...] | None:
         """Rows of text, marked with the actions' names, on which reports draw the curriculum."""
         return None
+
+    def offers(self, function: str) -> bool:
+        """Whether it has its own version of an optional function."""
+        return getattr(type(self), function) is not getattr(Process, function)
+
+
+def score_unit(threshold: Any) -> Any:
+    """The size of a process's scores."""
+    return abs(threshold) + (threshold == 0)

@@ -37,7 +37,8 @@ class Settings(BaseModel):
 
     def updated(self, group: str, changes: Mapping[str, Any]) -> Self:
         """A copy with `changes`, which may be given as text. Errors name `group`.`field`."""
-        values = dict(self) | dict(changes)
+        changes = {known(f"{group} setting", k, dict(self)): v for k, v in changes.items()}
+        values = dict(self) | changes
         for name, value in changes.items():
             choices = get_args(type(self).model_fields[name].annotation)
             if choices and all(isinstance(choice, str) for choice in choices):

@@ -1,11 +1,21 @@
+import os
+import sys
+
 import pytest
 from hypothesis import settings
 
 import rteach
+from rteach import cli
 from support import SMALL_MAZE, TINY
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Tests and their subprocesses share compilations, and leave the user's cache alone."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.getbasetemp().parent / "cache")
 
 
 @pytest.fixture(scope="session")
@@ -26,3 +36,17 @@ def finished(tmp_path_factory, tiny):
     """A finished run, which tests must leave as it is."""
     out = tmp_path_factory.mktemp("finished") / "run"
     return rteach.compare("maze", "pe-actions,random", 3, settings=tiny, out=out, progress=False)
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    """Run the command line in this process: its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["rteach", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code or 0, *capsys.readouterr()
+
+    return run

@@ -1,5 +1,7 @@
 """Toy processes and environments with known values, and results made by hand."""
 
+import json
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -30,6 +32,22 @@ TINY = {
 
 def key(seed=0):
     return jax.random.key(seed, impl="philox4x32")
+
+
+def as_options(settings):
+    return [word for name, value in settings.items() for word in ("--set", f"{name}={value}")]
+
+
+def as_table(settings):
+    """The lines of a TOML table."""
+    return "".join(
+        f"{name} = {json.dumps(value, default=str)}\n" for name, value in settings.items()
+    )
+
+
+def contents(folder):
+    files = (file for file in folder.rglob("*") if file.is_file() and file.name != ".lock")
+    return {str(file.relative_to(folder)): file.read_bytes() for file in files}
 
 
 class Ladder(Process):

@@ -3,26 +3,13 @@ import sys
 
 import pytest
 
-from rteach import cli
 from rteach.domains import DOMAINS
 from rteach.methods import METHODS
-
-
-@pytest.fixture
-def rteach(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["rteach", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            cli.main()
-        return stop.value.code or 0, *capsys.readouterr()
-
-    return run
+from support import as_options
 
 
 @pytest.mark.parametrize(
-    ("command", "suggestion"),
+    ("line", "suggestion"),
     [
         ("compare maez", "did you mean maze?"),
         ("compare maze --methods pe-action,random", "did you mean pe-actions?"),
@@ -39,6 +26,20 @@ def rteach(monkeypatch, capsys, tmp_path):
         ("compare maze --set student.algorithm=sarsaa", "did you mean sarsa?"),
         ("compare maze --set domain.layout=missing.txt", "give the path of a text file"),
         ("compare four-rooms --set student.minibatches=5", "must divide the 128 steps"),
+        ("compare maze --set student.learning_rate=0.9..0.1", "write LOW..HIGH"),
+        ("compare maze --set student.epsilon=0..0.1:log", "LOW above 0"),
+        ("compare maze --set student.learning_rate=0.1..2", "less than or equal to 1"),
+        ("compare maze --set student.episodes=1..5", "list its values as A|B"),
+        ("compare step-size --set student.width=8|16", "changes the student's shape"),
+        ("compare step-size --set student.optimiser=chain", "an optimiser in optax"),
+        ("compare step-size --methods plr", "plr needs a `trial`"),
+        ("compare maze --methods cosine", "choose from"),
+        ("compare mine.py:make", "there is no file mine.py"),
+        ("compare mine.py", "write file.py:name"),
+        ("compare no_such_module:make", "No module named"),
+        ("compare maze --checkpoint-seconds -1", "give 0 or more"),
+        ("sweep nothing.toml", "nothing.toml: there is no such file"),
+        ("sweep nothing.toml --shard 4/3", "I from 1 to N"),
         ("compare maze --seeds 0", "ask for 1 to"),
         ("compare maze --seeds x", "--seeds"),
         ("compare maze --seed 3", "--seeds"),
@@ -46,33 +47,34 @@ def rteach(monkeypatch, capsys, tmp_path):
         ("report nowhere", "is not a run"),
     ],
 )
-def test_a_mistake_gets_one_line_with_a_suggestion(rteach, tmp_path, command, suggestion):
-    status, out, err = rteach(*command.split())
+def test_a_mistake_gets_one_line_with_a_suggestion(command, tmp_path, line, suggestion):
+    status, out, err = command(*line.split())
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert suggestion in err
     assert not list(tmp_path.iterdir())
 
 
-def test_compare_prints_the_table_and_report_prints_it_again(rteach, finished, tiny, tmp_path):
-    changes = [word for key, value in tiny.items() for word in ("--set", f"{key}={value}")]
-    status, out, _ = rteach(
-        "compare", "Maze", "--methods", "pe-actions, Random", "--seeds", 3, *changes
+def test_compare_prints_the_table_and_report_prints_it_again(command, finished, tiny, tmp_path):
+    status, out, _ = command(
+        "compare", "Maze", "--methods", "pe-actions, Random", "--seeds", 3, *as_options(tiny)
     )
     assert status == 0
     assert f"{finished.summary.auc['pe-actions']:.1f} ±" in out
     assert (tmp_path / "runs/maze/seeds.csv").read_text() == (
         finished.path / "seeds.csv"
     ).read_text()
-    assert rteach("report", "runs/maze")[:2] == (0, out)
+    assert command("report", "runs/maze")[:2] == (0, out)
 
 
-def test_list_names_everything(rteach):
-    assert {*DOMAINS, *METHODS, "default", "thesis"} <= set(rteach("list")[1].split())
-    assert {"domain.layout", "teacher.episodes"} <= set(rteach("list", "maze")[1].split())
+def test_list_names_everything(command):
+    assert {*DOMAINS, *METHODS, "default", "thesis"} <= set(command("list")[1].split())
+    assert {"domain.layout", "teacher.episodes"} <= set(command("list", "maze")[1].split())
 
 
 def test_help_imports_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "rteach", "--help"]
     ran = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "compare" in ran.stdout
-    assert not {"jax", "pandas", "matplotlib", "scipy"} & set(ran.stderr.split())
+    assert not {"jax", "pandas", "matplotlib", "scipy", "numpy", "pydantic"} & set(
+        ran.stderr.split()
+    )

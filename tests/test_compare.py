@@ -10,24 +10,21 @@ from filelock import FileLock
 import rteach
 from rteach import UsageError
 from rteach.domains import DOMAINS
-from rteach.methods import METHODS
+from rteach.domains.loading import load
+from rteach.methods import methods_of
 from rteach.recipes import RECIPES
-from rteach.run import devices
-from rteach.run.devices import Placement
+from rteach.run import machine, programs
 from rteach.run.job import Job
+from rteach.run.machine import Machine
 from rteach.run.plan import comparison_plan
 from rteach.run.progress import Forecast
+from support import as_options, contents
 
 
 def compare(out, settings, methods="pe-actions,random", seeds=3, **options):
     return rteach.compare(
         "maze", methods, seeds, settings=settings, out=out, progress=False, **options
     )
-
-
-def contents(folder):
-    files = (file for file in folder.rglob("*") if file.is_file() and file.name != ".lock")
-    return {str(file.relative_to(folder)): file.read_bytes() for file in files}
 
 
 @pytest.fixture
@@ -53,7 +50,7 @@ def test_seeds_csv_has_a_row_for_each_method_and_seed(finished):
 def test_the_same_request_gives_the_same_bits_on_any_number_of_threads(
     finished, tiny, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(devices, "cores", lambda: 3)
+    monkeypatch.setattr(machine, "cores", lambda: 3)
     again, before = contents(compare(tmp_path, tiny).path), contents(finished.path)
     # Orbax names its files at random.
     names = [name for name in before if not name.startswith("teachers")]
@@ -70,14 +67,23 @@ def test_a_seed_does_not_depend_on_the_seeds_or_methods_beside_it(finished, tiny
 def test_seeds_vmapped_as_on_an_accelerator_agree_with_those_run_singly(
     finished, tiny, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(Placement, "choose", lambda seeds, fit: Placement(2))
+    monkeypatch.setattr(Machine, "seeds_per_device", lambda self, seeds, fit: 2)
     pd.testing.assert_frame_equal(compare(tmp_path, tiny).seeds, finished.seeds)
 
 
 @pytest.mark.parametrize(("seeds", "fit", "width"), [(30, 1000, 30), (1000, 300, 250), (7, 1, 1)])
-def test_an_accelerator_gets_as_few_and_as_even_blocks_as_fit(monkeypatch, seeds, fit, width):
-    monkeypatch.setattr(devices, "on_cpu", lambda: False)
-    assert Placement.choose(seeds, fit).width == width
+def test_an_accelerator_gets_as_few_and_as_even_blocks_as_fit(seeds, fit, width):
+    assert Machine("gpu", "H100", 1, 16, 8e10).seeds_per_device(seeds, fit) == width
+
+
+def test_a_gpu_that_jax_cannot_use_is_pointed_out(command, tiny, tmp_path, monkeypatch):
+    tool = tmp_path / "nvidia-smi"
+    tool.write_text("#!/bin/sh\necho 'GPU 0: NVIDIA H100'")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    _, _, said = command("compare", "maze", "--methods", "random", "--seeds", 1, *as_options(tiny))
+    assert "Running on" in said
+    assert "JAX cannot use it" in said
 
 
 def test_more_seeds_run_only_the_new_ones(copy, tiny):
@@ -116,9 +122,9 @@ def test_by_default_a_different_run_gets_the_next_folder(tiny, tmp_path, monkeyp
 
 
 def test_a_diverging_teacher_is_named_and_a_new_float_compiles_nothing(finished, tiny, tmp_path):
-    compiled = devices._compile.cache_info().misses
+    compiled = programs._compilation.cache_info().misses
     results = compare(tmp_path, tiny | {"teacher.learning_rate": 1e30}, "pe-actions")
-    assert devices._compile.cache_info().misses == compiled
+    assert programs._compilation.cache_info().misses == compiled
     assert results.seeds.diverged.all()
     assert results.seeds.auc.isna().all()
     assert "diverged: 0, 1, 2" in (tmp_path / "report.html").read_text()
@@ -156,13 +162,16 @@ def test_a_seed_too_large_for_memory_is_refused_with_its_size(tmp_path):
 @pytest.mark.parametrize("recipe", RECIPES)
 @pytest.mark.parametrize("domain", [name for name in DOMAINS if name != "fetch-reach"])
 def test_every_method_traces_in_every_domain_and_recipe(domain, recipe):
-    plan = comparison_plan(domain, list(METHODS), recipe=recipe)
-    assert plan.manifest().measure() == comparison_plan(domain).manifest().measure()
-    for method, settings in plan.teachers.items():
-        job = Job(METHODS[method].build(plan.process, settings), settings, 1, settings is not None)
-        assert job.seed_bytes() > sum(
-            x.nbytes for x in map(np.asarray, jax.tree.leaves(job.classroom))
-        )
+    usual = comparison_plan(domain)
+    methods = methods_of(load(domain).domain)
+    suited = [name for name, method in methods.items() if method.suits(usual.process)]
+    plan = comparison_plan(domain, suited, recipe=recipe)
+    assert plan.manifest().measure() == usual.manifest().measure()
+    # The recipes change only the teachers that learn.
+    for method in (name for name in suited if methods[name].learns or recipe == "default"):
+        job = Job(plan, method)
+        held = sum(x.nbytes for x in map(np.asarray, jax.tree.leaves(job.classroom)))
+        assert job.seed_bytes() > held
 
 
 def test_the_forecast_weighs_each_method_by_its_own_speed():

@@ -8,9 +8,7 @@ from scipy.sparse.csgraph import shortest_path
 from rteach import UsageError
 from rteach.domains.grid import route
 from rteach.run.plan import comparison_plan
-from rteach_envs.four_rooms import THESIS_ROOMS
-from rteach_envs.layout import Layout
-from rteach_envs.maze import THESIS_MAZE
+from rteach_envs.layout import UNREACHABLE, Layout
 from support import SMALL_MAZE
 
 
@@ -20,20 +18,23 @@ def process_of(tmp_path, content, domain="maze"):
     return comparison_plan(domain, settings={"domain.layout": file}).process
 
 
+def chain(process):
+    return list(dict.fromkeys(route(process.distances).tolist()))
+
+
 def test_the_thesis_maze_has_its_known_paths_threshold_and_curriculum():
     process = comparison_plan("maze").process
-    to_goal = process.layout.distances(process.layout.goal)
-    paths = [to_goal[cell] for cell in process.layout.starts.values()]
-    assert paths == [25, 21, -1, -1, 21, 16, 10, 5, 17, 17, -1]
-    assert (process.threshold, process.learner.horizon, process.easiest()) == (0.77, 40, 7)
-    assert route(Layout.parse(THESIS_MAZE)) == [7, 6, 5, 4, 0]
-    np.testing.assert_allclose(process.mastery, 0.7)
+    paths = np.where(process.distances == UNREACHABLE, -1, process.distances)[-1, :-1]
+    assert paths.tolist() == [25, 21, -1, -1, 21, 16, 10, 5, 17, 17, -1]
+    assert (process.threshold, process.learner.horizon, process.easiest(None)) == (0.77, 40, 7)
+    assert chain(process) == [7, 6, 5, 4, 0]
+    np.testing.assert_allclose(process.mastery[paths > 0], 0.7)
 
 
 def test_the_thesis_rooms_have_their_known_curriculum():
     process = comparison_plan("four-rooms").process
-    assert route(Layout.parse(THESIS_ROOMS)) == [5, 4, 3, 2, 0]
-    assert (process.learner.horizon, process.easiest()) == (40, 5)
+    assert chain(process) == [5, 4, 3, 2, 0]
+    assert (process.learner.horizon, process.easiest(None)) == (40, 5)
 
 
 @pytest.mark.parametrize(("path", "limit"), [(1, 40), (26, 42), (100, 160), (1000, 1600)])
@@ -46,13 +47,14 @@ def test_threshold_and_time_limit_follow_from_the_layout(tmp_path, path, limit):
 
 
 @given(arrays(bool, st.tuples(st.integers(1, 6), st.integers(1, 6)), fill=st.nothing()))
-def test_distances_equal_scipys(walls):
+def test_distances_equal_floyd_and_warshalls(walls):
     assume(not walls.all())
     layout = Layout(tuple("".join(row) for row in np.where(walls, "#", ".")))
     cells = np.argwhere(~walls)
     neighbours = np.abs(cells[:, None] - cells).sum(axis=2) == 1
-    expected = np.nan_to_num(shortest_path(neighbours.astype(float), indices=0), posinf=-1)
-    np.testing.assert_array_equal(layout.distances(tuple(cells[0]))[~walls], expected)
+    expected = np.nan_to_num(shortest_path(neighbours.astype(float), "FW"), posinf=UNREACHABLE)
+    cells = list(map(tuple, cells))
+    np.testing.assert_array_equal(layout.distances(cells, cells), expected)
 
 
 @pytest.mark.parametrize(

@@ -32,11 +32,12 @@ RUNS_OUT = [0, 1, 0, 0, 1, 0]
         ("l2t", (1, 0), [0, 0, 0, -math.log(4 / 6)], [0] * 6),
         ("matiisen", (1, 0), [0.1, 0, 0.1, 0.1], [0, 0.1, 0, 0, 0.1, 0]),
         ("ruiz", (1, 0), [0.25, 0.25, 0.5, 0.75], [0, 0.25, 0.25, 0.25, 0.5, 0.5]),
+        ("regret", (0, 0), np.array([-2, -2, -1, 0]) / 3, np.array([-3, -2, -2, -2, -1, -1]) / 3),
         ("sparse-ruiz", (1, 0), [0, 0, 0, 0.75], [0, 0, 0, 0, 0, 0.5]),
     ],
 )
 def test_each_reward_matches_its_formula(reward, weights, reaching, running_out):
-    mdp = TeachingMDP(ladder(), states.parameters, reward, None, *weights)
+    mdp = TeachingMDP(ladder(), states.parameters, reward, False, *weights)
     np.testing.assert_allclose(live(mdp, REACHES).reward, reaching, atol=1e-6)
     np.testing.assert_allclose(live(mdp, RUNS_OUT).reward, running_out, atol=1e-6)
 
@@ -65,8 +66,22 @@ def test_a_student_at_the_threshold_trains_on_the_target():
 
 
 def test_only_the_first_action_is_forced():
-    steps = live(TeachingMDP(ladder(), states.nothing, first_action=1), [0, 0])
-    assert steps.action.tolist() == [1, 0]
+    steps = live(TeachingMDP(ladder(), states.nothing, easiest_first=True), [1, 1])
+    assert steps.action.tolist() == [0, 1]
+
+
+def test_a_limit_on_lives_truncates_them():
+    steps = live(TeachingMDP(ladder(), states.nothing, life_limit=2), [0, 1])
+    assert (steps.truncated.tolist(), steps.terminated.any()) == ([0, 1], False)
+
+
+def test_the_first_progress_on_the_target_runs_from_the_newborns_score():
+    class HeadStart(type(ladder())):
+        def init(self, key):
+            return jnp.float32(-8)
+
+    mdp = TeachingMDP(HeadStart(**vars(ladder())), states.nothing, "matiisen", False, 0.0, 1.0)
+    np.testing.assert_allclose(live(mdp, [1, 0]).reward, [0.25, 0])
 
 
 def test_l2t_sees_the_action_both_scores_and_the_age():

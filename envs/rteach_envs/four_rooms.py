@@ -48,7 +48,7 @@ class FourRooms(environment.Environment[RoomsState, RoomsParams]):
         self.layout, self.numbered = layout or Layout.parse(THESIS_ROOMS), numbered
         number = self.layout.numbers()
         self.poses = _DIRECTIONS * len(number)
-        self._cells, self._goal = np.array(list(number)), number[self.layout.goal]
+        self.cells, self._goal = np.array(list(number)), number[self.layout.goal]
         self._starts = np.array([number[cell] for cell in self.layout.starts.values()], np.int32)
         self._after = np.array(
             [
@@ -71,7 +71,7 @@ class FourRooms(environment.Environment[RoomsState, RoomsParams]):
         return RoomsParams(max_steps_in_episode=max(40, 4 * self.layout.shortest_path))
 
     def picture(self, pose: jax.Array) -> jax.Array:
-        row, column = jnp.asarray(self._cells)[pose // _DIRECTIONS]
+        row, column = jnp.asarray(self.cells)[pose // _DIRECTIONS]
         agent = jnp.array(_AGENT, jnp.float32).at[2].set(pose % _DIRECTIONS)
         return jnp.asarray(self._background, jnp.float32).at[column, row].set(agent)
 
@@ -87,7 +87,7 @@ class FourRooms(environment.Environment[RoomsState, RoomsParams]):
         state = RoomsState(time=state.time + 1, pose=jnp.asarray(self._after)[state.pose, action])
         won = self.is_terminated(state, params)
         reward = won * (1 - 0.9 * state.time / params.max_steps_in_episode)
-        return self.observe(key, state, action, params), state, reward, won, {}
+        return self.observe(key, state, action, params), state, reward, won, {"is_success": won}
 
     def observe(self, key: jax.Array, state: RoomsState, action: Any, params: RoomsParams) -> Any:
         return state.pose if self.numbered else self.picture(state.pose)

@@ -2,12 +2,12 @@
 
 import re
 import string
-from collections import deque
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csgraph, csr_array
 
 Cell = tuple[int, int]
 
@@ -15,7 +15,7 @@ WALL, FLOOR, GOAL = "#", ".", "G"
 START_MARKS = string.digits + string.ascii_uppercase.replace(GOAL, "")
 MOVES = ((-1, 0), (1, 0), (0, -1), (0, 1))  # up, down, left, right
 MAX_CELLS = 250_000
-UNREACHABLE = -1
+UNREACHABLE = 10 * MAX_CELLS
 
 _NOTATION = frozenset(WALL + FLOOR + GOAL + START_MARKS)
 
@@ -59,26 +59,36 @@ class Layout:
     @cached_property
     def shortest_path(self) -> int:
         """The fewest moves from the target's start to the goal."""
-        return int(self.distances(self.goal)[self.starts["0"]])
+        return int(self.distances([self.goal], [self.starts["0"]])[0, 0])
+
+    @cached_property
+    def landmark_distances(self) -> NDArray[np.int_]:
+        """The fewest moves between every two of the starts and, last, the goal."""
+        landmarks = [*self.starts.values(), self.goal]
+        return self.distances(landmarks, landmarks)
+
+    @cached_property
+    def moves(self) -> NDArray[np.int32]:
+        """The cell to which each move leads, `[cells, moves]`. A wall leaves the mover in place."""
+        number = self.numbers()
+        after = [
+            [number.get((row + down, column + right), n) for down, right in MOVES]
+            for (row, column), n in number.items()
+        ]
+        return np.array(after, np.int32)
 
     def numbers(self) -> dict[Cell, int]:
         """A number for each cell that is not a wall, in reading order."""
         cells = np.argwhere(~self.walls).tolist()
         return {(row, column): number for number, (row, column) in enumerate(cells)}
 
-    def distances(self, source: Cell) -> NDArray[np.int_]:
-        """The fewest moves between `source` and each cell, or `UNREACHABLE`."""
-        unseen = set(self.numbers()) - {source}
-        distances = np.full((len(self.rows), len(self.rows[0])), UNREACHABLE)
-        distances[source] = 0
-        frontier = deque([source])
-        while frontier:
-            row, column = frontier.popleft()
-            for cell in unseen & {(row + down, column + right) for down, right in MOVES}:
-                unseen.remove(cell)
-                distances[cell] = distances[row, column] + 1
-                frontier.append(cell)
-        return distances
+    def distances(self, sources: list[Cell], ends: list[Cell]) -> NDArray[np.int_]:
+        """The fewest moves from each source to each end, or `UNREACHABLE`."""
+        number, after = self.numbers(), self.moves.ravel()
+        rows = np.arange(len(after) + 1, step=len(MOVES), dtype=np.int32)
+        graph = csr_array((np.ones(len(after)), after, rows), shape=(len(number), len(number)))
+        found = csgraph.dijkstra(graph, indices=[number[cell] for cell in sources], unweighted=True)
+        return np.minimum(found[:, [number[cell] for cell in ends]], UNREACHABLE).astype(int)
 
     def _find(self, mark: str) -> list[Cell]:
         return [(r, at.start()) for r, row in enumerate(self.rows) for at in re.finditer(mark, row)]

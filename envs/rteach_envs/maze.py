@@ -1,6 +1,6 @@
 """A maze whose only reward is at the goal, and is smaller the later it comes."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -26,6 +26,20 @@ THESIS_MAZE = """\
 ...#0..#8.#...9."""
 
 
+class Floor(NamedTuple):
+    """A maze as numbered cells."""
+
+    after: Any  # [cells, moves] where each move leads
+    goal: Any  # []
+    starts: Any  # [starts] the target's first
+
+
+def time_limit(shortest_path: Any) -> Any:
+    """1.6 times the shortest path, and at least 40."""
+    limit = -(-8 * shortest_path // 5)
+    return limit + (40 - limit) * (limit < 40)
+
+
 @struct.dataclass
 class MazeState(environment.EnvState):
     cell: jax.Array
@@ -47,38 +61,33 @@ class Maze(environment.Environment[MazeState, MazeParams]):
         self.layout = layout or Layout.parse(THESIS_MAZE)
         number = self.layout.numbers()
         self.cells = np.array(list(number))
-        self._goal = number[self.layout.goal]
-        self._starts = np.array([number[cell] for cell in self.layout.starts.values()], np.int32)
-        self._after = np.array(
-            [
-                [number.get((row + down, column + right), n) for down, right in MOVES]
-                for (row, column), n in number.items()
-            ],
-            np.int32,
-        )
+        starts = np.array([number[cell] for cell in self.layout.starts.values()], np.int32)
+        self._floor = Floor(self.layout.moves, number[self.layout.goal], starts)
+
+    def floor(self, params: Any) -> Floor:
+        return self._floor
 
     @property
     def default_params(self) -> MazeParams:
-        """The target's start, and a time limit of 1.6 times its shortest path, at least 40."""
-        return MazeParams(max_steps_in_episode=max(40, -(-8 * self.layout.shortest_path // 5)))
+        return MazeParams(max_steps_in_episode=time_limit(self.layout.shortest_path))
 
     def reset_env(self, key: jax.Array, params: MazeParams) -> tuple[jax.Array, MazeState]:
-        cell = jnp.asarray(self._starts)[params.start]
+        cell = jnp.asarray(self.floor(params).starts)[params.start]
         return cell, MazeState(time=jnp.int32(0), cell=cell, prize=jnp.float32(1))
 
     def step_env(
         self, key: jax.Array, state: MazeState, action: Any, params: MazeParams
     ) -> tuple[jax.Array, MazeState, jax.Array, jax.Array, dict[str, Any]]:
-        cell = jnp.asarray(self._after)[state.cell, action]
-        won = cell == self._goal
+        cell = jnp.asarray(self.floor(params).after)[state.cell, action]
+        won = cell == self.floor(params).goal
         after = MazeState(time=state.time + 1, cell=cell, prize=state.prize * DECAY)
-        return cell, after, won * state.prize, won, {}
+        return cell, after, won * state.prize, won, {"is_success": won}
 
     def observe(self, key: jax.Array, state: MazeState, action: Any, params: MazeParams) -> Any:
         return state.cell
 
     def is_terminated(self, state: MazeState, params: MazeParams) -> jax.Array:
-        return state.cell == self._goal
+        return state.cell == self.floor(params).goal
 
     @property
     def num_actions(self) -> int:

@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rteach.process import Behavior, Codebooks, Process, View
+from rteach.layers import standardised
+from rteach.process import Behavior, Codebooks, Process, Trial, View
 from rteach.students.learner import Learner
 
 
@@ -35,6 +36,31 @@ class Curriculum(Process):
 
     def behavior(self, student: Any, view: View, key: jax.Array) -> Behavior:
         return self.learner.behavior(student, view, key)
+
+    def trial(
+        self, student: Any, action: jax.Array, episodes: int, pairs: int, key: jax.Array
+    ) -> Trial:
+        played = self.learner.attempts(student, self.task(action), episodes, key)
+        episode = jnp.arange(pairs) % episodes
+        # From the start of one episode to the end of another.
+        time = (2 * jnp.arange(pairs) + 1) * played.inside.sum(axis=0)[episode] // (2 * pairs)
+        seen = played.steps.observation[time, episode]
+        outputs = jnp.arcsinh(jnp.column_stack(self.learner.appraise(student, seen)))
+        return Trial(
+            self.learner.measure(played),
+            jnp.mean(played.successes | (played.returns >= self.threshold), dtype=float),
+            self.learner.mean_error(student, played),
+            Behavior(self.appearance(seen), outputs),
+        )
+
+    def appearance(self, observations: jax.Array) -> jax.Array:
+        """A batch of observations as the inputs of a trial's behavior."""
+        return jnp.arcsinh(observations.reshape(len(observations), -1))
+
+    def description(self, student: Any, action: jax.Array) -> jax.Array:
+        """The task's parameters, standardised over the tasks."""
+        columns = [leaf.reshape(len(leaf), -1) for leaf in jax.tree.leaves(self.tasks)]
+        return standardised(jnp.hstack(columns, dtype=float))[action]
 
     def codebooks(self, view: View) -> Codebooks:
         return self.learner.codebooks(view)

@@ -9,7 +9,13 @@ import jax.numpy as jnp
 from pydantic import Field
 
 from rteach.domains.curriculum import Curriculum, stack
-from rteach.domains.domain import FOR_SPARSE_REWARDS, Changes, Domain
+from rteach.domains.domain import (
+    FAST_KEYS,
+    FOR_COSTLY_STUDENTS,
+    FOR_SPARSE_REWARDS,
+    Changes,
+    Domain,
+)
 from rteach.errors import UsageError
 from rteach.process import View
 from rteach.settings import Count, Settings
@@ -39,6 +45,11 @@ class FetchStudent(DDPGSettings):
 
 
 class FetchCurriculum(Curriculum):
+    def appearance(self, observations: jax.Array) -> jax.Array:
+        """The way left to the goal, and its length, in tenths of a metre."""
+        left = 10 * (observations[:, SENSES:] - observations[:, :3])
+        return jnp.column_stack([left, jnp.linalg.norm(left, axis=1)])
+
     def hand_built(self, student: Any, iteration: jax.Array, key: jax.Array) -> jax.Array:
         """An even ramp from the nearest goals to the furthest."""
         return iteration * len(self.actions) // self.iterations
@@ -93,30 +104,30 @@ _RECIPES: dict[str, Changes] = {
     "thesis/narvekar": {"batch_size": 128},
     # An action shows its worth only after many iterations, and only if it is kept up.
     "default": {
+        **FOR_COSTLY_STUDENTS,
         "episodes": 24,
-        "students": 1,
         "task_progress": 1.0,
         "target_progress": 20.0,
         "mini_state": 200,
-        "sharp_view": True,
-        "pooling": "mean",
-        "sees_age": True,
-        "dueling": True,
         "updates": 2,
         "discount": 0.9,
         "return_steps": 10,
-        "tau": 0.05,
-        "epsilon": 1.0,
         "epsilon_decay": 0.997,
         "epsilon_floor": 0.3,
         "stickiness": 0.85,
         "round_steps": 25,
-        "validation_students": 0,
     },
     "default/l2t": FOR_SPARSE_REWARDS,
     "default/narvekar": FOR_SPARSE_REWARDS,
 }
 MJX, LINEAR = (
-    Domain(partial(build, env), FetchSettings(), FetchStudent(), _RECIPES, test_students=2)
+    Domain(
+        partial(build, env),
+        FetchSettings(),
+        FetchStudent(),
+        _RECIPES,
+        test_students=2,
+        keys=FAST_KEYS,
+    )
     for env in (_mjx, _linear)
 )

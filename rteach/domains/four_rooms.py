@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from pydantic import AfterValidator, Field
 
-from rteach.domains.domain import FOR_SPARSE_REWARDS, Domain
+from rteach.domains.domain import FAST_KEYS, FOR_COSTLY_STUDENTS, FOR_SPARSE_REWARDS, Domain
 from rteach.domains.grid import GridCurriculum, Rows
 from rteach.settings import Count, Settings
 from rteach.students.networks import GridActorCritic
@@ -49,7 +49,8 @@ def build(settings: RoomsSettings, student: RoomsStudent) -> GridCurriculum:
     learner = PPO.of(
         env, GridActorCritic(env.num_actions, student.hidden_layers), student, pictures
     )
-    return GridCurriculum.of(learner, settings.iterations, threshold=0.6, mastery=0.5)
+    places = env.cells.repeat(env.poses // len(env.cells), axis=0)
+    return GridCurriculum.of(learner, places, settings.iterations, threshold=0.6, mastery=0.5)
 
 
 DOMAIN = Domain(
@@ -59,28 +60,10 @@ DOMAIN = Domain(
     recipes={
         "thesis": {"episodes": 90, "width": 64, "batch_size": 128, "round_steps": 50},
         "thesis/l2t": {"batch_size": 256},
-        "default": {
-            "episodes": 70,
-            "students": 1,
-            "task_progress": 2.0,
-            "target_progress": 8.0,
-            "mini_state": 160,
-            "sharp_view": True,
-            "pooling": "mean",
-            "sees_age": True,
-            "dueling": True,
-            "updates": 3,
-            "discount": 0.5,
-            "return_steps": 1,
-            "tau": 0.05,
-            "epsilon": 1.0,
-            "epsilon_decay": 0.998,
-            "epsilon_floor": 0.1,
-            "round_steps": 100,
-            "validation_students": 0,
-        },
+        "default": {**FOR_COSTLY_STUDENTS, "mini_state": 160},
         "default/l2t": FOR_SPARSE_REWARDS,
         "default/narvekar": FOR_SPARSE_REWARDS,
     },
     test_students=2,
+    keys=FAST_KEYS,
 )

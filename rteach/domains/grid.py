@@ -5,12 +5,13 @@ from typing import Annotated, Any, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from pydantic import BeforeValidator
 
 from rteach.domains.curriculum import Curriculum, stack
 from rteach.students.learner import Learner
-from rteach_envs.layout import MAX_CELLS, UNREACHABLE, Layout
+from rteach_envs.layout import MAX_CELLS, Layout
 
 
 def _read_layout(source: Any) -> tuple[str, ...]:
@@ -29,34 +30,37 @@ def _read_layout(source: Any) -> tuple[str, ...]:
 Rows = Annotated[tuple[str, ...], BeforeValidator(_read_layout)]
 
 
-def route(layout: Layout) -> list[int]:
-    """A chain of starts from the goal back to the target.
+def route(distances: jax.Array) -> jax.Array:
+    """A chain of starts from the goal back to the target, whose first is repeated to fill it.
 
     From the target, each link is to the nearest start that is two or more moves on and that
     lengthens the way to the goal by no more than two steps, or a tenth.
     """
-    starts, to_goal = list(layout.starts.values()), layout.distances(layout.goal)
-    chain = [0]
-    while True:
-        away, left = layout.distances(starts[chain[0]]), to_goal[starts[chain[0]]]
-        detours = [away[cell] + to_goal[cell] - left for cell in starts]
-        links = [
-            (away[cell] + detour, task)
-            for task, (cell, detour) in enumerate(zip(starts, detours, strict=True))
-            if away[cell] >= 2 and to_goal[cell] < left and detour <= max(2, left // 10)
-        ]
-        if not links:
-            return chain
-        chain.insert(0, min(links)[1])
+    away, to_goal = distances[:-1, :-1], distances[-1, :-1]
+    left = to_goal[:, None]
+    detour = away + to_goal - left
+    links = (away >= 2) & (to_goal < left) & (detour <= jnp.maximum(2, left // 10))
+    nearest = jnp.where(links, away + detour, jnp.inf).argmin(axis=1)
+    onward = jnp.where(links.any(axis=1), nearest, jnp.arange(len(away)))
+    target = jnp.int32(0)
+    return jax.lax.scan(lambda at, _: (onward[at], at), target, length=len(away), reverse=True)[1]
 
 
 class GridCurriculum(Curriculum):
-    layout: Layout = struct.field(pytree_node=False)
+    rows: tuple[str, ...] | None = struct.field(pytree_node=False)
+    places: jax.Array
+    """The row and column of each observation."""
+    landmarks: jax.Array
+    """Those of the starts and, last, of the goal."""
+    distances: jax.Array
+    """Moves between landmarks. Only the hand-built curriculum and the thesis's gift use them."""
     mastery: jax.Array
     """The score at which the hand-built curriculum moves on from each task."""
 
     @classmethod
-    def of(cls, learner: Learner, iterations: int, threshold: float, mastery: Any) -> Self:
+    def of(
+        cls, learner: Learner, places: Any, iterations: int, threshold: float, mastery: Any
+    ) -> Self:
         layout, params = learner.env.layout, learner.env.default_params
         return cls(
             actions=tuple(layout.starts),
@@ -65,22 +69,34 @@ class GridCurriculum(Curriculum):
             threshold=threshold,
             learner=learner,
             tasks=stack([params.replace(start=start) for start in range(len(layout.starts))]),
-            layout=layout,
-            mastery=jnp.full(len(layout.starts), mastery, jnp.float32),
+            rows=layout.rows,
+            places=jnp.asarray(places),
+            landmarks=jnp.asarray(np.array([*layout.starts.values(), layout.goal])),
+            distances=jnp.asarray(layout.landmark_distances),
+            mastery=jnp.asarray(np.full(len(layout.starts), mastery, np.float32)),
         )
 
-    def easiest(self) -> int:
+    def appearance(self, observations: jax.Array) -> jax.Array:
+        return self._bearings(self.places[observations])
+
+    def description(self, student: Any, action: jax.Array) -> jax.Array:
+        return self._bearings(self.landmarks[action])
+
+    def _bearings(self, places: jax.Array) -> jax.Array:
+        """Offsets and distances from the target's start and from the goal, whatever the walls."""
+        offsets = [places - self.landmarks[end] for end in (0, -1)]
+        lengths = [abs(offset).sum(axis=-1, keepdims=True) for offset in offsets]
+        return 3 * jnp.concatenate(offsets + lengths, axis=-1) / (1 + self.places.max())
+
+    def easiest(self, student: Any) -> jax.Array:
         """The start nearest the goal."""
-        to_goal = self.layout.distances(self.layout.goal)
-        distances = [to_goal[cell] for cell in self.layout.starts.values()]
-        return distances.index(min(d for d in distances if d != UNREACHABLE))
+        return self.distances[-1, :-1].argmin()
 
     def hand_built(self, student: Any, iteration: jax.Array, key: jax.Array) -> jax.Array:
         """The first start on the route that the student has not mastered."""
-        tasks = jnp.array(route(self.layout))
-        keys = jax.random.split(key, len(tasks))
-        scores = jax.vmap(self.score, (None, 0, 0))(student, tasks, keys)
+        tasks = route(self.distances)
+        scores = jax.vmap(self.score, (None, 0, None))(student, tasks, key)
         return tasks[jnp.argmax((scores < self.mastery[tasks]).at[-1].set(True))]
 
-    def grid(self) -> tuple[str, ...]:
-        return self.layout.rows
+    def grid(self) -> tuple[str, ...] | None:
+        return self.rows

@@ -2,13 +2,12 @@
 
 from decimal import ROUND_DOWN, Context
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, Any
 
 import jax.numpy as jnp
-import numpy as np
 from pydantic import AfterValidator
 
-from rteach.domains.domain import Domain
+from rteach.domains.domain import FAST_KEYS, Domain
 from rteach.domains.grid import GridCurriculum, Rows
 from rteach.settings import Count, Settings
 from rteach.students.tabular import Tabular, TabularSettings
@@ -37,19 +36,26 @@ class MazeSettings(Settings):
     """The length of a student's life."""
 
 
-def build(settings: MazeSettings, student: TabularSettings) -> GridCurriculum:
-    layout = Layout(settings.layout)
-    env = _maze(layout)
-    horizon = env.default_params.max_steps_in_episode
-    learner = Tabular(env, horizon, student, jnp.asarray(env.cells, jnp.float32))
-
+def curriculum(env: Maze, iterations: int, student: TabularSettings) -> GridCurriculum:
+    layout, horizon = env.layout, env.default_params.max_steps_in_episode
+    learner = Tabular(env, horizon, student, jnp.asarray(env.cells.astype("float32")))
     # A little under that path's score, so that rounding in a mean cannot hide it.
-    two_steps_over = DECAY ** (layout.shortest_path + 1) * (1 - 2e-5)
+    two_steps_over = best_score(layout.shortest_path + 2) * (1 - 2e-5)
     threshold = float(Context(4, ROUND_DOWN).create_decimal_from_float(two_steps_over))
-    to_goal = layout.distances(layout.goal)
-    best_scores = DECAY ** np.array([to_goal[cell] - 1 for cell in layout.starts.values()])
-    mastery = np.minimum(0.7, 0.9 * best_scores)
-    return GridCurriculum.of(learner, settings.iterations, threshold, mastery)
+    to_goal = layout.landmark_distances[-1, :-1]
+    return GridCurriculum.of(learner, env.cells, iterations, threshold, mastery(to_goal))
+
+
+def best_score(moves: Any) -> Any:
+    return DECAY ** (moves - 1)
+
+
+def mastery(moves: Any) -> Any:
+    return (0.9 * best_score(moves)).clip(max=0.7)
+
+
+def build(settings: MazeSettings, student: TabularSettings) -> GridCurriculum:
+    return curriculum(_maze(Layout(settings.layout)), settings.iterations, student)
 
 
 DOMAIN = Domain(
@@ -61,5 +67,5 @@ DOMAIN = Domain(
         "thesis/narvekar": {"batch_size": 128},
         "thesis/l2t": {"batch_size": 128, "learning_rate": 0.005},
     },
-    test_students=10,
+    keys=FAST_KEYS,
 )

@@ -10,7 +10,7 @@ from rteach.batching import when
 from rteach.mdp.life import Life
 from rteach.mdp.rewards import REWARDS, Outcome, RewardName
 from rteach.mdp.states import State
-from rteach.process import Process
+from rteach.process import Process, score_unit
 
 
 class Transition(NamedTuple):
@@ -30,9 +30,11 @@ class TeachingMDP(struct.PyTreeNode):
     process: Process
     state: State = struct.field(pytree_node=False)
     reward: RewardName = struct.field(pytree_node=False, default="lp")
-    first_action: int | None = struct.field(pytree_node=False, default=None)
+    easiest_first: bool = struct.field(pytree_node=False, default=False)
     task_progress: float = 1.0
     target_progress: float = 0.0
+    life_limit: int = 0
+    """If not 0, an episode is cut short after this many iterations."""
 
     def reset(self, key: jax.Array) -> Life:
         student_key, state_key = jax.random.split(key)
@@ -42,6 +44,7 @@ class TeachingMDP(struct.PyTreeNode):
             action=jnp.int32(-1),
             task_score=jnp.float32(0),
             target_score=jnp.float32(0),
+            target_gain=jnp.float32(0),
             last_scores=jnp.full(len(self.process.actions) + 1, jnp.nan, jnp.float32),
             graduated=jnp.bool_(False),
             observation=None,
@@ -52,37 +55,43 @@ class TeachingMDP(struct.PyTreeNode):
         """Train the student for one iteration, then score it on that task and on the target."""
         process, target = self.process, jnp.int32(self.process.target)
         before_key, train_key, task_key, target_key, state_key = jax.random.split(key, 5)
-        if self.first_action is not None:
-            action = jnp.where(life.iteration == 0, self.first_action, action)
+        if self.easiest_first:
+            action = jnp.where(life.iteration == 0, process.easiest(life.student), action)
         action = jnp.where(life.graduated, target, action)
 
-        known = life.last_scores[action]
-        before = when(
-            jnp.isnan(known), lambda: process.score(life.student, action, before_key), known
-        )
+        def last_score(task: jax.Array) -> jax.Array:
+            known = life.last_scores[task]
+            return when(
+                jnp.isnan(known), lambda: process.score(life.student, task, before_key), known
+            )
+
         student = process.train(life.student, action, train_key)
         target_score = process.score(student, target, target_key)
         task_score = when(
             action != target, lambda: process.score(student, action, task_key), target_score
         )
-        reached = target_score >= process.threshold
+        reached = (target_score >= process.threshold) & process.graduates
+        on_task, on_target = task_score - last_score(action), target_score - last_score(target)
         after = life.replace(
             student=student,
             iteration=life.iteration + 1,
             action=action,
             task_score=task_score,
             target_score=target_score,
+            target_gain=on_target,
             last_scores=life.last_scores.at[action].set(task_score).at[target].set(target_score),
             graduated=life.graduated | reached,
         )
         after = after.replace(observation=self.state(process, after, state_key))
 
-        on_task, on_target = task_score - before, target_score - life.target_score
         progress = self.task_progress * on_task + self.target_progress * on_target
-        last = reached | (after.iteration >= process.iterations)
+        last = (
+            reached | (after.iteration >= process.iterations) | (after.iteration == self.life_limit)
+        )
         age = after.iteration / process.iterations
         reward = REWARDS[self.reward]
-        paid = reward.pay(Outcome(progress, target_score, reached, last, age))
+        shortfall = (process.threshold - target_score) / score_unit(process.threshold)
+        paid = reward.pay(Outcome(progress, target_score, shortfall, reached, last, age))
         terminated = last if reward.paid_at_end else reached
         return after, Transition(
             life.observation, action, paid, after.observation, terminated, last & ~terminated

@@ -1,4 +1,4 @@
-"""The six rewards of the thesis's Table 4.4."""
+"""The six rewards of the thesis's Table 4.4, and one that sums to the AUC that is lost."""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple
@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 
-RewardName = Literal["lp", "time-to-threshold", "l2t", "matiisen", "ruiz", "sparse-ruiz"]
+RewardName = Literal["lp", "time-to-threshold", "l2t", "matiisen", "ruiz", "sparse-ruiz", "regret"]
 
 
 class Outcome(NamedTuple):
@@ -14,6 +14,7 @@ class Outcome(NamedTuple):
 
     progress: jax.Array  # the change in its score
     score: jax.Array  # on the target
+    shortfall: jax.Array  # of that score from the threshold, in units of the threshold
     reached: jax.Array  # that score is at the threshold or above
     last: jax.Array  # the episode ends here, for either reason
     age: jax.Array  # the share of its iterations now spent
@@ -32,4 +33,5 @@ REWARDS: dict[RewardName, Reward] = {
     "matiisen": Reward(lambda o: o.progress),
     "ruiz": Reward(lambda o: o.score),
     "sparse-ruiz": Reward(lambda o: jnp.where(o.last, o.score, 0.0), paid_at_end=True),
+    "regret": Reward(lambda o: o.progress - jnp.maximum(o.shortfall, 0)),
 }

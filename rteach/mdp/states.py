@@ -31,9 +31,17 @@ class Conduct:
     def __call__(self, process: Process, life: Life, key: jax.Array) -> MiniState:
         behavior = process.behavior(life.student, self.view, key)
         compact = Behavior(*map(_compact, behavior, process.codebooks(self.view)))
-        # One feature among many of unit spread needs a wide range to be noticed.
-        age = 4 * life.iteration / process.iterations - 1
-        return MiniState(compact, jnp.array([age] if self.with_age else [], jnp.float32))
+        return MiniState(compact, context(process, life, self.with_age))
+
+
+def context(process: Process, life: Life, with_age: bool) -> jax.Array:
+    age = scaled_age(life.iteration / process.iterations, with_age)
+    return jnp.append(process.context(life.student), age)
+
+
+def scaled_age(share: jax.Array, is_seen: bool) -> jax.Array:
+    """One feature among many of unit spread needs a wide range to be noticed."""
+    return jnp.array([4 * share - 1] if is_seen else [], jnp.float32)
 
 
 def _compact(side: jax.Array, codebook: jax.Array | None) -> jax.Array:
@@ -60,6 +68,10 @@ class Summary:
 def advice(process: Process, life: Life, key: jax.Array) -> jax.Array | None:
     """The action of the domain's hand-built curriculum."""
     return process.hand_built(life.student, life.iteration, key)
+
+
+def last_score(process: Process, life: Life, key: jax.Array) -> jax.Array:
+    return life.task_score
 
 
 def nothing(process: Process, life: Life, key: jax.Array) -> jax.Array:

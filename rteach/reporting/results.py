@@ -1,18 +1,29 @@
 """The results of one or more runs, as arrays and data frames."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import permutations
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from rteach.errors import UsageError
-from rteach.folder import Arrays, Manifest, RunFolder, difference
+from rteach.folder import Arrays, Costs, Manifest, RunFolder, difference
 from rteach.reporting import statistics
+
+
+class Aim(NamedTuple):
+    """The column of `seeds.csv` by which a domain's methods are compared."""
+
+    column: str
+    title: str
+    sign: int
+
+
+AIMS = {"auc": Aim("auc", "AUC", 1), "steps": Aim("steps_taught", "Steps taught", -1)}
 
 
 @dataclass(frozen=True)
@@ -24,7 +35,10 @@ class MethodResults:
     actions: np.ndarray  # [seeds, students, iterations]
     diverged: np.ndarray
     teacher_steps: np.ndarray
-    teacher: dict[str, Any] | None  # its settings; this and the rest are None if it does not learn
+    rule: dict[str, Any]  # the settings of a method that does not learn
+    costs: Costs | None
+    held_out: np.ndarray | None = None  # [seeds, students], if the domain has such a score
+    teacher: dict[str, Any] | None = None  # its settings; the rest are None if it does not learn
     trained_on: str | None = None
     episode_returns: np.ndarray | None = None  # [seeds, episodes]
     episode_lengths: np.ndarray | None = None  # [seeds, episodes]
@@ -41,13 +55,25 @@ class Results:
     methods: dict[str, MethodResults]
     unfinished: dict[str, int]
     """How many of the seeds asked for each method lacks, if any."""
+    title: str | None = None
+
+    @property
+    def aim(self) -> Aim:
+        return AIMS[self.manifest.process.aim]
+
+    def ranked(self) -> Self:
+        """With the best method first."""
+        merits = self.aim.sign * self.seeds.groupby("method", sort=False)[self.aim.column].mean()
+        order = merits.sort_values(ascending=False, kind="stable").index
+        return replace(self, methods={name: self.methods[name] for name in order})
 
     @property
     def label(self) -> str:
         """The domain, and any other on which teachers were trained."""
         domain = self.manifest.domain
         others = {method.trained_on or domain for method in self.methods.values()} - {domain}
-        return f"{domain} (teachers from {', '.join(sorted(others))})" if others else domain
+        origin = f" (teachers from {', '.join(sorted(others))})" if others else ""
+        return self.title or domain + origin
 
     @cached_property
     def seeds(self) -> pd.DataFrame:
@@ -64,38 +90,42 @@ class Results:
     @cached_property
     def tests(self) -> pd.DataFrame:
         """Each learned method against every other; every pair if none is learned."""
-        sound = self.seeds[~self.seeds.diverged].groupby("method", sort=False).auc
-        aucs = {name: auc.to_numpy() for name, auc in sound}
-        learned = [name for name in aucs if self.methods[name].teacher]
+        sound = self.seeds[~self.seeds.diverged].groupby("method", sort=False)[self.aim.column]
+        merits = {name: self.aim.sign * values.to_numpy() for name, values in sound}
+        learned = [name for name in merits if self.methods[name].teacher]
         rows = [
             (
                 method,
                 other,
-                aucs[method].mean() - aucs[other].mean(),
-                statistics.probability_of_improvement(aucs[method], aucs[other]),
-                statistics.welch(aucs[method], aucs[other]),
+                self.aim.sign * (merits[method].mean() - merits[other].mean()),
+                statistics.probability_of_improvement(merits[method], merits[other]),
+                statistics.welch(merits[method], merits[other]),
             )
-            for method, other in permutations(aucs, 2)
+            for method, other in permutations(merits, 2)
             if method in learned or not learned
         ]
         tests = pd.DataFrame(rows, columns=["method", "against", "difference", "improvement", "p"])
         return tests.assign(p_holm=statistics.holm(tests.p.to_numpy(float)))
 
     def under_teaching(self, method: MethodResults) -> np.ndarray:
-        """Which iterations came before the student was left to train on the target."""
+        """Which iterations came before the student reached the threshold."""
         reached = method.scores >= np.float32(self.manifest.process.threshold)
         return np.cumsum(reached, axis=2, dtype=np.int32) - reached == 0
 
     def _rows(self, name: str, method: MethodResults) -> pd.DataFrame:
         reached = (method.scores >= np.float32(self.manifest.process.threshold)).any(axis=2)
-        steps = (self.under_teaching(method).sum(axis=2) * reached).sum(axis=1)
+        taught = self.under_teaching(method).sum(axis=2)
+        steps = (taught * reached).sum(axis=1)
         students = reached.sum(axis=1)
         measures = {
             "auc": method.scores.sum(axis=2, dtype=float).mean(axis=1),
             "final_score": method.scores[:, :, -1].mean(axis=1, dtype=float),
             "steps_to_threshold": np.where(students, steps / np.maximum(students, 1), np.inf),
             "share_reached": reached.mean(axis=1),
+            "steps_taught": taught.mean(axis=1),
         }
+        if method.held_out is not None:
+            measures["held_out"] = method.held_out.mean(axis=1, dtype=float)
         return pd.DataFrame(
             {"method": name, "seed": method.seed}
             | {key: np.where(method.diverged, np.nan, x.round(6)) for key, x in measures.items()}
@@ -114,6 +144,10 @@ def _summarise(rows: pd.DataFrame) -> dict[str, Any]:
         return counts
     auc, steps = sound.auc.to_numpy(), sound.steps_to_threshold[sound.share_reached > 0]
     margin, (low, high) = float(statistics.margin(auc)), statistics.interquartile_interval(auc)
+    extras = {}
+    for column in sound.columns.intersection(["steps_taught", "held_out"]):
+        extras[column] = sound[column].mean()
+        extras[f"{column}_margin"] = float(statistics.margin(sound[column].to_numpy()))
     return counts | {
         "auc": auc.mean(),
         "auc_low": auc.mean() - margin,
@@ -127,6 +161,7 @@ def _summarise(rows: pd.DataFrame) -> dict[str, Any]:
         "seeds_never_reached": len(sound) - len(steps),
         "share_reached": sound.share_reached.mean(),
         "teacher_steps": sound.teacher_steps.mean(),
+        **extras,
     }
 
 
@@ -134,35 +169,53 @@ def read(paths: Sequence[Path], report_path: Path) -> Results:
     """Join runs that measure the same thing. Methods that were trained differently stay apart."""
     runs = [(RunFolder(path), RunFolder(path).manifest()) for path in paths]
     first = runs[0][1]
-    groups: dict[tuple[str, str], list[tuple[RunFolder, Manifest]]] = {}
+    groups: dict[tuple[str, str], list[RunFolder]] = {}
     for folder, manifest in runs:
         if differs := difference(manifest.measure(), first.measure()):
             raise UsageError(
                 f"{folder.path} cannot be set beside {paths[0]} ({differs}); report them separately"
             )
         for method in manifest.methods:
-            groups.setdefault((method, str(manifest.origin(method))), []).append((folder, manifest))
+            origin = str(sorted(manifest.origin(method).items()))
+            groups.setdefault((method, origin), []).append(folder)
 
     names_differ = len({path.name for path in paths}) == len(set(paths))
     titles = {path: (names_differ and path.name) or str(path) for path in paths}
-    methods, unfinished = {}, {}
+    rows, methods = {}, {}
     for (method, _), members in groups.items():
         is_ambiguous = sum(other == method for other, _ in groups) > 1
-        name = f"{method} ({titles[members[0][0].path]})" if is_ambiguous else method
-        parts = [part for folder, _ in members for part in folder.parts(method)]
-        asked = {seed for _, manifest in members for seed in manifest.seed_range}
-        if parts:
-            run = members[0][1]
-            trained_on = (run.trained_in or run).domain if run.methods[method] else None
-            methods[name] = MethodResults(
-                **_each_seed_once(parts), teacher=run.methods[method], trained_on=trained_on
-            )
-            asked -= set(methods[name].seed.tolist())
+        name = f"{method} ({titles[members[0].path]})" if is_ambiguous else method
+        rows[name], methods[name] = members, method
+    if (results := joined(rows, report_path, methods=methods)) is None:
+        raise UsageError(f"{paths[0]} has no finished seed; run its command again")
+    return results
+
+
+def joined(
+    rows: Mapping[str, Sequence[RunFolder]],
+    report_path: Path,
+    seeds: range = range(0),
+    methods: Mapping[str, str] | None = None,
+) -> Results | None:
+    """A row from each group of like folders: of their only method, unless `methods` names one."""
+    made, unfinished, first = {}, {}, None
+    for name, folders in rows.items():
+        runs = {folder: folder.manifest() for folder in folders if folder.exists()}
+        asked = set(seeds).union(*(run.seed_range for run in runs.values()))
+        if run := next(iter(runs.values()), None):
+            first, method = first or run, methods[name] if methods else next(iter(run.methods))
+            if parts := [part for folder in runs for part in folder.parts(method)]:
+                made[name] = MethodResults(
+                    **_each_seed_once(parts),
+                    rule=run.rules.get(method, {}),
+                    costs=run.costs.get(method),
+                    teacher=run.methods[method],
+                    trained_on=(run.trained_in or run).domain if run.methods[method] else None,
+                )
+                asked -= set(made[name].seed.tolist())
         if asked:
             unfinished[name] = len(asked)
-    if not methods:
-        raise UsageError(f"{paths[0]} has no finished seed; run its command again")
-    return Results(report_path, first, methods, unfinished)
+    return Results(report_path, first, made, unfinished) if first and made else None
 
 
 def _each_seed_once(parts: Sequence[Arrays]) -> Arrays:

@@ -9,6 +9,10 @@ import pandas as pd
 from rteach.reporting.results import Results
 
 _BLANK = "-"
+_EXTRAS = {
+    "steps_taught": ("Steps taught", " Steps taught counts a whole life for those that do not."),
+    "held_out": ("Held out", " Held out is the last score on data that no reward has seen."),
+}
 
 
 class Table(NamedTuple):
@@ -40,20 +44,26 @@ def _escaped(text: str) -> str:
 
 def tables(results: Results) -> list[Table]:
     summary = results.summary.to_dict("index")
-    rows = [_summary_row(name, row, results.unfinished.get(name)) for name, row in summary.items()]
+    rows = [
+        _summary_row(name, row, results.unfinished.get(name)) | _extras(row, results)
+        for name, row in summary.items()
+    ]
     rows += [
         _summary_row(name, {"seeds": 0, "diverged": []}, count)
         for name, count in results.unfinished.items()
         if name not in summary
     ]
-    process = results.manifest.process
+    process, aim = results.manifest.process, results.aim.title
     made = [
         Table(
             "summary",
             f"Area under the student's learning curve on {results.label}",
             f"AUC is the sum of target scores over {process.iterations} iterations, with 95% "
             "intervals over seeds. IQM is its interquartile mean. Steps are the iterations to a "
-            f"score of {process.threshold:g}, among students that reach it.",
+            f"score of {process.threshold:g}, among students that reach it."
+            + "".join(
+                note for title, note in _EXTRAS.values() if any(title in row for row in rows)
+            ),
             pd.DataFrame(rows).fillna(_BLANK),
         )
     ]
@@ -62,13 +72,64 @@ def tables(results: Results) -> list[Table]:
             Table(
                 "tests",
                 f"Is the method better on {results.label}?",
-                "Welch's one-tailed test on AUC; * marks p under 0.05 after Holm's correction over "
-                "this table. P(better) is the chance that its seed beats the other's.",
-                pd.DataFrame([_test_row(test, summary) for test in results.tests.itertuples()]),
+                f"Welch's one-tailed test on {aim}; * marks p under 0.05 after Holm's correction "
+                "over this table. P(better) is the chance that its seed beats the other's.",
+                pd.DataFrame([_test_row(row, summary, aim) for row in results.tests.itertuples()]),
                 labels=2,
             )
         )
+    costs = [
+        (name, method.costs.observes, method.costs.evaluates, f"{method.teacher_steps.mean():,.0f}")
+        for name, method in results.methods.items()
+        if method.costs
+    ]
+    if costs:
+        made.append(
+            Table(
+                "costs",
+                "What each method needs",
+                "Every method scores the student on the target after each iteration; this is what "
+                f"it evaluates as well, of {len(process.actions)} tasks. Training is the student "
+                "iterations spent on one teacher.",
+                pd.DataFrame(costs, columns=["Method", "Observes", "Evaluates", "Training"]),
+                labels=3,
+            )
+        )
     return made
+
+
+def tuning_table(tuning: pd.DataFrame) -> Table:
+    cells = pd.DataFrame(
+        {
+            "Problem": tuning.problem,
+            "Method": tuning.method,
+            "Settings": tuning.choices,
+            "Seeds": tuning.seeds.astype(str),
+            "Diverged": tuning.diverged.astype(str),
+            "Mean": list(map(_with_margin, tuning["mean"], tuning.margin)),
+            "Chosen": np.where(tuning.chosen, "yes", ""),
+        }
+    )
+    note = (
+        "The best cell of each method comes first. These means flatter it, since they chose it: "
+        "quote the fresh seeds of the other tables."
+    )
+    return Table("tuning", "Cells on their tuning seeds", note, cells, labels=3)
+
+
+def _with_margin(mean: float, margin: float, digits: int = 1) -> str:
+    if not np.isfinite(mean):
+        return _BLANK
+    return f"{mean:.{digits}f}" + f" ± {margin:.{digits}f}" * bool(np.isfinite(margin))
+
+
+def _extras(row: dict[str, Any], results: Results) -> dict[str, str]:
+    shown = {results.aim.column: 1, "held_out": 3}
+    return {
+        title: _with_margin(row[column], row[f"{column}_margin"], shown[column])
+        for column, (title, _) in _EXTRAS.items()
+        if column in shown and column in row
+    }
 
 
 def _summary_row(name: str, row: dict[str, Any], unfinished: int | None) -> dict[str, str]:
@@ -79,9 +140,8 @@ def _summary_row(name: str, row: dict[str, Any], unfinished: int | None) -> dict
         seeds += f" ({unfinished} unfinished)"
     if not row["seeds"]:
         return {"Method": name, "Seeds": seeds}
-    auc, iqm = f"{row['auc']:.1f}", f"{row['iqm']:.1f}"
+    auc, iqm = _with_margin(row["auc"], row["auc_high"] - row["auc"]), f"{row['iqm']:.1f}"
     if row["seeds"] > 1:
-        auc += f" ± {row['auc_high'] - row['auc']:.1f}"
         iqm += f" [{row['iqm_low']:.1f}, {row['iqm_high']:.1f}]"
     steps = row["steps_to_threshold"]
     return {
@@ -96,12 +156,12 @@ def _summary_row(name: str, row: dict[str, Any], unfinished: int | None) -> dict
     }
 
 
-def _test_row(test: Any, summary: dict[str, Any]) -> dict[str, str]:
+def _test_row(test: Any, summary: dict[str, Any], aim: str) -> dict[str, str]:
     is_testable = min(summary[name]["seeds"] for name in (test.method, test.against)) > 1
     return {
         "Method": test.method,
         "Against": test.against,
-        "AUC difference": f"{test.difference:+.1f}",
+        f"{aim} difference": f"{test.difference:+.1f}",
         "P(better)": f"{test.improvement:.2f}",
         "p": f"{test.p:.2g}" if is_testable else _BLANK,
         "p (Holm)": f"{test.p_holm:.2g}{'*' * (test.p_holm < 0.05)}" if is_testable else _BLANK,

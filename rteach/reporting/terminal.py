@@ -10,8 +10,10 @@ from rich.text import Text
 
 if TYPE_CHECKING:
     from rteach.reporting.results import Results
+    from rteach.reporting.sweeps import SweepResults
 
-_GAP, _WIDEST_CELL = 2, 60
+_GAP, _WIDEST_CELL = 2, 40
+_LEADERS = 3
 
 
 def print_table(cells: pd.DataFrame, labels: int, console: Console) -> None:
@@ -19,7 +21,7 @@ def print_table(cells: pd.DataFrame, labels: int, console: Console) -> None:
     table = Table(box=SIMPLE_HEAD, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False)
     for number, column in enumerate(cells):
         justify: Any = "left" if number < labels else "right"
-        is_short = cells[column].str.len().max() <= _WIDEST_CELL // 2
+        is_short = cells[column].str.len().max() <= _WIDEST_CELL
         table.add_column(Text(column), justify=justify, overflow="fold", no_wrap=is_short)
     for row in cells.to_numpy():
         table.add_row(*map(Text, row))
@@ -38,13 +40,27 @@ def _pieces(cells: pd.DataFrame, labels: int, width: int) -> list[pd.DataFrame]:
     return [cells[piece] for piece in pieces]
 
 
-def show(results: "Results", console: Console) -> None:
-    from rteach.reporting.tables import tables
+def show(results: "Results | SweepResults", console: Console) -> None:
+    from rteach.reporting.sweeps import SweepResults
+    from rteach.reporting.tables import tables, tuning_table
 
-    for table in tables(results):
+    if isinstance(results, SweepResults):
+        made = []
+        if len(results.tuning):
+            leaders = results.tuning.groupby(["problem", "method"], sort=False).head(_LEADERS)
+            made.append(
+                tuning_table(leaders)._replace(title="The best cells on their tuning seeds")
+            )
+        made += [table for each in results.problems.values() for table in tables(each)]
+        notes = results.notes
+    else:
+        made, notes = tables(results), []
+    for table in made:
         console.print(Text(f"\n{table.title}", "bold"))
         for piece in _pieces(table.cells, table.labels, console.width):
             console.line()
             print_table(piece, table.labels, console)
         console.print(Text(table.note, "dim"))
+    for note in notes:
+        console.print(Text(f"\n{note}", "bold"))
     console.print(Text(f"\nReport: {results.path / 'report.html'}"), soft_wrap=True)

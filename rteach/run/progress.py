@@ -18,18 +18,21 @@ class Forecast:
     def __init__(self, seeds: Mapping[str, int], workers: int) -> None:
         self._seeds, self._workers = seeds, workers
         self.done: dict[str, float] = dict.fromkeys(seeds, 0.0)
+        self._timed: dict[str, float] = dict.fromkeys(seeds, 0.0)
         self._seconds: dict[str, float] = dict.fromkeys(seeds, 0.0)
 
-    def add(self, method: str, seeds: float, seconds: float) -> None:
+    def add(self, method: str, seeds: float, seconds: float | None) -> None:
         self.done[method] += seeds
-        self._seconds[method] += seconds
+        if seconds is not None:
+            self._timed[method] += seeds
+            self._seconds[method] += seconds
 
     def seconds_left(self) -> float | None:
         """None until every method has been timed."""
-        if not all(self.done.values()):
+        if not all(self._timed.values()):
             return None
         seeds = {method: total - self.done[method] for method, total in self._seeds.items()}
-        cost = {method: self._seconds[method] / self.done[method] for method in seeds}
+        cost = {method: self._seconds[method] / self._timed[method] for method in seeds}
         shared_out = sum(seeds[method] * cost[method] for method in seeds) / self._workers
         # However many workers there are, one seed cannot be split between them.
         return max(0.0, shared_out, *(min(seeds[method], 1) * cost[method] for method in seeds))
@@ -54,7 +57,8 @@ class Progress:
             for method, total in seeds.items()
         }
         self._clock = self._bars.add_task("time", total=None, note="compiling")
-        self._lock, self._logged, self._began = Lock(), time.monotonic(), 0.0
+        self._lock = Lock()
+        self._logged = self._began = time.monotonic()
 
     def __enter__(self) -> Self:
         self._bars.start()
@@ -63,18 +67,14 @@ class Progress:
     def __exit__(self, *error: Any) -> None:
         self._bars.stop()
 
-    def compiled(self) -> None:
-        self._began = time.monotonic()
-        self._bars.update(self._clock, note="measuring speed")
-
-    def add(self, method: str, seeds: float, seconds: float) -> None:
-        """One worker did `seeds` seeds' worth of a method in `seconds`."""
+    def add(self, method: str, seeds: float, seconds: float | None) -> None:
+        """One worker did `seeds` seeds' worth of a method in `seconds`, or restored that much."""
         with self._lock:
             self._forecast.add(method, seeds, seconds)
             done, now = self._forecast.done[method], time.monotonic()
             count = f"{done:.1f}/{self._seeds[method]} seeds"
             self._bars.update(self._rows[method], completed=done, note=count)
-            note = "measuring speed"
+            note = "compiling and measuring speed"
             if (left := self._forecast.seconds_left()) is not None:
                 note, spent = f"about {timedelta(seconds=round(left))} left", now - self._began
                 self._bars.update(self._clock, completed=spent, total=spent + left, note=note)

@@ -1,26 +1,29 @@
-"""Running a plan's unfinished seeds on every core or device, into its folder."""
+"""Running unfinished seeds on a crew, and saving them as they go."""
 
+import signal
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
-from functools import partial
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from itertools import chain, islice
-from threading import Event, Lock
+from threading import Event, Lock, current_thread, main_thread
 from typing import Any
 
 import jax
-import numpy as np
 from rich.console import Console
 
-from rteach.batching import on_cpu
 from rteach.folder import Arrays, RunFolder
-from rteach.methods import METHODS
-from rteach.run import devices, weights
-from rteach.run.devices import Placement
-from rteach.run.job import Block, Job, Trained
-from rteach.run.plan import Plan
+from rteach.run import tracking, weights
+from rteach.run.block import Snapshot
+from rteach.run.checkpoints import Checkpoints
+from rteach.run.crew import Crew
+from rteach.run.job import Job
+from rteach.run.machine import Machine
 from rteach.run.progress import Progress
+from rteach.run.stint import Finished, Stint, Tick
 
 _FILES_PER_METHOD = 32  # for teachers that do not learn, whose seeds are cheap
 _MOST_BLOCKS_PER_FILE = 256
@@ -28,112 +31,133 @@ _MOST_BLOCKS_PER_FILE = 256
 
 @dataclass(frozen=True)
 class Work:
-    """A method's part of a plan, known to be possible."""
+    """Some seeds of a job, and their folder."""
 
-    method: str
     job: Job
-    fit: int  # seeds that one device has the memory for
-    saved: weights.SavedTeachers | None
+    folder: RunFolder
+    asked: Sequence[int]
+    machine: Machine
+    label: str
+    trained_in: RunFolder | None = None
+
+    @cached_property
+    def seeds(self) -> list[int]:
+        """Those that the folder lacks."""
+        return sorted(set(self.asked) - self.folder.finished(self.job.method))
+
+    @cached_property
+    def fit(self) -> int:
+        return self.machine.seeds_that_fit(self.job.seed_bytes(), self.label)
+
+    @cached_property
+    def saved(self) -> weights.SavedTeachers | None:
+        if not (self.trained_in and self.job.learns):
+            return None
+        saved = weights.SavedTeachers(self.trained_in, self.job.method)
+        saved.require(self.seeds, self.job.weight_shapes)
+        return saved
+
+    @cached_property
+    def checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.folder.checkpoints(self.job.method))
+
+    def check(self, trained: bool = True) -> None:
+        """Raise, without compiling, if it cannot run. Its teachers may not be `trained` yet."""
+        if self.seeds:
+            _ = self.fit, trained and self.saved
+
+    def per_device(self, workers: int) -> int:
+        return self.machine.seeds_per_device(-(-len(self.seeds) // workers), self.fit)
+
+    def parts(self, workers: int) -> Iterator[list[int]]:
+        """The seeds of each file of results."""
+        width = self.per_device(workers) * self.machine.devices
+        blocks = 1 if self.job.learns else len(self.seeds) // (_FILES_PER_METHOD * width)
+        size = width * min(max(1, blocks), _MOST_BLOCKS_PER_FILE)
+        return (self.seeds[first : first + size] for first in range(0, len(self.seeds), size))
 
 
-def prepare(plan: Plan, trained_in: RunFolder | None = None) -> list[Work]:
-    """Check, without compiling, that every method can run."""
-    works = []
-    for method, settings in plan.teachers.items():
-        classroom = METHODS[method].build(plan.process, settings)
-        trains = settings is not None and trained_in is None
-        job = Job(classroom, settings, plan.settings["evaluation"].students, trains)
-        saved = None
-        if settings and trained_in:
-            saved = weights.SavedTeachers(trained_in, method, job.weight_shapes)
-        works.append(Work(method, job, devices.seeds_that_fit(job.seed_bytes(), method), saved))
-    return works
-
-
+@dataclass
 class Runner:
-    def __init__(self, works: Sequence[Work], seeds: range, folder: RunFolder) -> None:
-        self._folder, self._stopping, self._disk = folder, Event(), Lock()
-        missing = {work.method: sorted(set(seeds) - folder.finished(work.method)) for work in works}
-        self._seeds = {method: seeds for method, seeds in missing.items() if seeds}
-        self._works = [work for work in works if work.method in self._seeds]
-        self._placements = {
-            work.method: Placement.choose(len(self._seeds[work.method]), work.fit)
-            for work in self._works
-        }
-        threads = -(-devices.cores() // jax.local_device_count()) if on_cpu() else 1
-        self._workers = min([threads, *(work.fit for work in self._works)])
+    crew: Crew
+    console: Console
+    checkpoint_seconds: float
+    callbacks: Sequence[tracking.Callback] = ()
+    _stopping: Event = field(default_factory=Event)
+    _tracking: Any = field(default_factory=Lock)
 
-    def run(self, console: Console) -> None:
-        counts = {method: len(seeds) for method, seeds in self._seeds.items()}
-        with Progress(console, counts, self._workers) as progress:
-            compilations = [
-                compile_
-                for work in self._works
-                for compile_ in work.job.compilations(self._placements[work.method]).values()
-            ]
-            self._in_threads(compilations, devices.cores())
-            progress.compiled()
-            self._in_threads(self._tasks(progress), self._workers)
+    def run(self, works: Sequence[Work]) -> None:
+        if waiting := [work for work in works if work.seeds]:
+            counts: Counter[str] = Counter()
+            for work in waiting:
+                counts[work.label] += len(work.seeds)
+            workers = self.crew.workers_for(min(work.fit for work in waiting))
+            with Progress(self.console, counts, workers) as progress, _sigterm_as_exit():
+                self._in_threads(self._tasks(waiting, workers, progress), workers)
+        for work in works:
+            work.checkpoints.clear()
 
-    def _tasks(self, progress: Progress) -> Iterator[Callable[[], None]]:
-        """Each method's first part comes first, so that all are timed early; cheap ones end."""
+    def _tasks(self, works: list[Work], workers: int, progress: Progress) -> Iterator[Callable]:
+        """Each label's first part comes first, so that all are timed early; cheap ones end."""
 
-        def parts(work: Work) -> Iterator[Callable[[], None]]:
-            seeds, width = self._seeds[work.method], self._placements[work.method].width
-            blocks = 1 if work.job.trains else len(seeds) // (_FILES_PER_METHOD * width)
-            for part in _batches(seeds, width * min(max(1, blocks), _MOST_BLOCKS_PER_FILE)):
-                yield partial(self._run_part, work, part, progress)
+        def tasks(work: Work) -> Iterator[Callable]:
+            run = partial(self._run_part, work, work.per_device(workers), progress)
+            return (partial(run, part) for part in work.parts(workers))
 
-        queues = [parts(work) for work in sorted(self._works, key=lambda work: not work.job.trains)]
-        return chain([next(queue) for queue in reversed(queues)], *queues)
+        works = sorted(works, key=lambda work: not work.job.trains)
+        queues = [tasks(work) for work in works]
+        firsts = {work.label: queue for work, queue in zip(works[::-1], queues[::-1], strict=True)}
+        return chain(map(next, firsts.values()), *queues)
 
-    def _run_part(self, work: Work, seeds: Sequence[int], progress: Progress) -> None:
-        """Run the seeds of one file of results."""
-        placement, results = self._placements[work.method], []
-        for block_seeds in _batches(seeds, placement.width):
-            self._check_running()
-            block = Block(work.job, placement, block_seeds)
-            report = self._reporter(work.method, block.count, progress)
-            results.append(block.test(self._teachers(work, block, block_seeds, report)))
-            report(1)
-        self._folder.write_results(work.method, _joined(results))
+    def _run_part(self, work: Work, per_device: int, progress: Progress, seeds: list[int]) -> None:
+        job, saved_at, reported = work.job, time.monotonic(), 0.0
+        snapshots: Sequence[Snapshot] = ()
+        unsaved: Snapshot | None = None
+        if job.trains:
+            shapes = [leaf.shape for leaf in jax.tree.leaves(job.training_shapes)]
+            snapshots = work.checkpoints.load(seeds, shapes)
 
-    def _teachers(
-        self, work: Work, block: Block, seeds: Sequence[int], report: Callable[[float], None]
-    ) -> Trained:
-        if work.saved:
-            with self._disk:
-                return work.saved.load(seeds)
-        if not work.job.trains:
-            return Trained(None, {})
-        training = block.start()
-        while (share := block.share_done(training)) < 1:
-            report(share)
-            self._check_running()
-            training = block.advance(training)
-        trained = block.trained(training)
-        with self._disk:
-            weights.save(self._folder.teachers(work.method, seeds), trained.weights)
-        return trained
+        def tell(tick: Tick) -> None:
+            nonlocal reported
+            gained = tick.seeds - (reported if tick.seconds is None else 0)
+            reported += gained
+            progress.add(work.label, gained, tick.seconds)
+            if tick.metrics:
+                self._track(work, tick.metrics)
 
-    def _check_running(self) -> None:
-        if self._stopping.is_set():
-            raise CancelledError
+        while seeds and not self._stopping.is_set():
+            teachers = work.saved.load(seeds) if work.saved else None
+            seconds = min(self.checkpoint_seconds, self.crew.longest_stint)
+            stint = Stint(seeds, per_device, seconds, snapshots, teachers)
+            outcome = self.crew.work(job, stint, tell, self._stopping.is_set)
+            if isinstance(outcome, Finished):
+                self._finish(work, outcome)
+                seeds = seeds[len(outcome.results["seed"]) :]
+            elif outcome:
+                snapshots, unsaved = [outcome], outcome
+                if time.monotonic() - saved_at >= self.checkpoint_seconds:
+                    work.checkpoints.save(outcome)
+                    saved_at, unsaved = time.monotonic(), None
+        if seeds and unsaved:
+            work.checkpoints.save(unsaved)
 
-    def _reporter(self, method: str, seeds: int, progress: Progress) -> Callable[[float], None]:
-        """A function to tell a block's share done."""
-        last_share, last_time = 0.0, time.monotonic()
+    def _finish(self, work: Work, finished: Finished) -> None:
+        """The results go last: they are what marks a seed as finished."""
+        method, seeds = work.job.method, finished.results["seed"]
+        if finished.weights is not None:
+            weights.save(work.folder.teachers(method, seeds), finished.weights)
+        work.folder.write_results(method, finished.results)
+        work.checkpoints.discard(seeds.tolist())
+        self._track(work, tracking.of_results(finished.results))
 
-        def report(share: float) -> None:
-            nonlocal last_share, last_time
-            now = time.monotonic()
-            progress.add(method, seeds * (share - last_share), now - last_time)
-            last_share, last_time = share, now
-
-        return report
+    def _track(self, work: Work, columns: Arrays) -> None:
+        for callback in self.callbacks:
+            with self._tracking:
+                for metrics in tracking.by_seed(work.folder.path, work.job.method, columns):
+                    callback(metrics)
 
     def _in_threads(self, tasks: Iterable[Callable[[], Any]], workers: int) -> None:
-        """Tasks are drawn only as workers fall free. An error or Ctrl-C stops the rest."""
+        """Tasks are drawn only as workers fall free. After an error or Ctrl-C, the rest save."""
         waiting = iter(tasks)
         with ThreadPoolExecutor(workers) as pool:
             try:
@@ -148,9 +172,16 @@ class Runner:
                 raise
 
 
-def _batches(items: Sequence[int], size: int) -> Iterator[Sequence[int]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
+@contextmanager
+def _sigterm_as_exit() -> Iterator[None]:
+    def leave(number: int, frame: Any) -> None:
+        raise SystemExit(128 + number)
 
-
-def _joined(results: Sequence[Arrays]) -> Arrays:
-    return {name: np.concatenate([each[name] for each in results]) for name in results[0]}
+    if current_thread() is not main_thread():
+        yield
+        return
+    usual = signal.signal(signal.SIGTERM, leave)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual or signal.SIG_DFL)

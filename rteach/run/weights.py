@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import jax
@@ -11,46 +12,68 @@ import orbax.checkpoint as ocp
 
 from rteach.errors import UsageError
 from rteach.folder import RunFolder
-from rteach.run.job import Trained
+from rteach.run.block import History, Trained
 
-_HISTORY = ("teacher_steps", "episode_returns", "episode_lengths", "validation_auc", "diverged")
+_ORBAX = Lock()
 
 
 def save(path: Path, tree: Any) -> None:
-    ocp.Checkpointer(ocp.StandardCheckpointHandler()).save(path, tree, force=True)
+    """Whole or not at all: Orbax writes under another name, then renames."""
+    try:
+        with _ORBAX:
+            ocp.Checkpointer(ocp.StandardCheckpointHandler()).save(path, tree, force=True)
+    except ValueError as error:  # which is how its storage library reports a full disk
+        raise OSError(f"cannot write {path}: {str(error).split(' [')[0]}") from error
 
 
 def restore(path: Path) -> Any:
-    return ocp.Checkpointer(ocp.StandardCheckpointHandler()).restore(path)
+    try:
+        with _ORBAX:
+            return ocp.Checkpointer(ocp.StandardCheckpointHandler()).restore(path)
+    except Exception as error:
+        raise UsageError(f"{path} is damaged or missing ({type(error).__name__})") from error
 
 
 class SavedTeachers:
-    """One method's teachers in a finished run."""
+    """One method's teachers in a run."""
 
-    def __init__(self, folder: RunFolder, method: str, shapes: Any) -> None:
+    def __init__(self, folder: RunFolder, method: str) -> None:
         self._folder, self._method = folder, method
-        self._parts = list(folder.parts(method, "seed", *_HISTORY))
+        self._parts = list(folder.parts(method, "seed", *History._fields))
         self._place = {
             seed: (number, row)
             for number, part in enumerate(self._parts)
             for row, seed in enumerate(part["seed"].tolist())
         }
         self._weights = lru_cache(maxsize=2)(self._restore)
-        if missing := set(folder.manifest().seed_range) - set(self._place):
+
+    def require(self, seeds: Sequence[int], shapes: Any = None) -> None:
+        if missing := set(seeds) - set(self._place):
             raise UsageError(
-                f"{folder.path} lacks {len(missing)} seeds of {method}; "
+                f"{self._folder.path} lacks {len(missing)} seeds of {self._method}; "
                 "run its command again to finish them"
             )
         stored = jax.tree.map(lambda x: x.shape[1:], self._weights(0))
-        if stored != jax.tree.map(lambda x: x.shape, shapes):
+        if shapes is not None and stored != jax.tree.map(lambda x: x.shape, shapes):
             raise UsageError(
-                f"the saved {method} teachers do not fit these students: the number of actions or "
-                "the size of what they observe differs; train new ones with rteach compare"
+                f"the saved {self._method} teachers do not fit these students: the number of "
+                "actions or the size of what they observe differs; "
+                "train new ones with rteach compare"
             )
+
+    def best_seed(self) -> int:
+        """By its validation students, and so never by a test. Without validation, the first."""
+
+        def merit(seed: int) -> tuple[bool, float]:
+            number, row = self._place[seed]
+            part = self._parts[number]
+            return not part["diverged"][row], part["validation_auc"][row]
+
+        return max(sorted(self._place), key=merit, default=0)
 
     def load(self, seeds: Sequence[int]) -> Trained:
         def one(number: int, row: int) -> Trained:
-            history = {name: self._parts[number][name] for name in _HISTORY}
+            history = History(*(self._parts[number][name] for name in History._fields))
             return jax.tree.map(lambda x: x[row], Trained(self._weights(number), history))
 
         return jax.tree.map(lambda *rows: np.stack(rows), *(one(*self._place[s]) for s in seeds))

@@ -13,7 +13,7 @@ from pydantic import Field
 from rteach.process import Behavior, View
 from rteach.settings import Count, NonNegative, Positive, Rate, Settings, Share
 from rteach.students.experience import Experience
-from rteach.students.learner import Learner, Step
+from rteach.students.learner import Appraisal, Episodes, Learner, Step
 
 
 class DDPGSettings(Settings):
@@ -110,10 +110,17 @@ class DDPG(Learner):
 
         return jax.lax.scan(cycle, student, jax.random.split(key, settings.cycles))[0]
 
-    def score(self, student: Agent, task: Any, key: jax.Array) -> jax.Array:
-        no_noise = jnp.zeros((self.horizon, self.settings.score_episodes))
-        episodes = self.episodes(lambda seen, _: self._greedy(student, seen), no_noise, task, key)
+    def attempts(self, student: Agent, task: Any, episodes: int, key: jax.Array) -> Episodes:
+        no_noise = jnp.zeros((self.horizon, episodes))
+        return self.episodes(lambda seen, _: self._greedy(student, seen), no_noise, task, key)
+
+    def measure(self, episodes: Episodes) -> jax.Array:
         return jnp.mean(episodes.successes if self.by_success else episodes.returns, dtype=float)
+
+    def appraise(self, student: Agent, observations: jax.Array) -> Appraisal:
+        inputs = student.experience.normalise(observations)
+        actions = self._action(student.weights, inputs)
+        return Appraisal(abs(actions).mean(axis=1), self._value(student.weights, inputs, actions))
 
     def behavior(self, student: Agent, view: View, key: jax.Array) -> Behavior:
         """The noisy actions taken or, if sharp, those it would take now; or their values."""

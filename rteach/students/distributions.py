@@ -31,6 +31,9 @@ class Categorical:
     def entropy(self, logits: jax.Array) -> jax.Array:
         return -(jax.nn.softmax(logits) * jax.nn.log_softmax(logits)).sum(axis=-1)
 
+    def confidence(self, logits: jax.Array) -> jax.Array:
+        return 1 - self.entropy(logits) / jnp.log(max(2, self.actions))
+
 
 @dataclass(frozen=True)
 class Gaussian:
@@ -52,3 +55,7 @@ class Gaussian:
 
     def entropy(self, moments: Any) -> jax.Array:
         return (moments[1] + jnp.log(2 * jnp.pi * jnp.e) / 2).sum(axis=-1)
+
+    def confidence(self, moments: Any) -> jax.Array:
+        mean, log_std = moments
+        return jnp.tanh(jnp.abs(mean) / jnp.exp(log_std)).mean(axis=-1)

@@ -24,6 +24,15 @@ class Step(NamedTuple):
 class Episodes(NamedTuple):
     returns: jax.Array
     successes: jax.Array  # on the last step
+    steps: Step  # [horizon, episodes]
+    inside: jax.Array  # [horizon, episodes] the steps that belong to each episode
+
+
+class Appraisal(NamedTuple):
+    """A student's outputs in a form that every student shares."""
+
+    confidence: jax.Array  # from 0, for no preference among actions, to 1
+    value: jax.Array
 
 
 Position = tuple[jax.Array, Any]  # an observation and the environment's state
@@ -36,6 +45,8 @@ class Learner(struct.PyTreeNode, ABC):
     env: Any = struct.field(pytree_node=False)
     horizon: int = struct.field(pytree_node=False)
     """No episode of any task has more steps than this."""
+    settings: Any
+    """With at least `discount` and `score_episodes`."""
 
     @abstractmethod
     def init(self, key: jax.Array) -> Any: ...
@@ -44,13 +55,33 @@ class Learner(struct.PyTreeNode, ABC):
     def train(self, student: Any, task: Any, key: jax.Array) -> Any: ...
 
     @abstractmethod
-    def score(self, student: Any, task: Any, key: jax.Array) -> jax.Array: ...
+    def attempts(self, student: Any, task: Any, episodes: int, key: jax.Array) -> Episodes:
+        """Episodes under the policy by which the student is scored."""
+
+    @abstractmethod
+    def appraise(self, student: Any, observations: jax.Array) -> Appraisal: ...
 
     @abstractmethod
     def behavior(self, student: Any, view: View, key: jax.Array) -> Behavior: ...
 
     @abstractmethod
     def parameters(self, student: Any) -> Any: ...
+
+    def score(self, student: Any, task: Any, key: jax.Array) -> jax.Array:
+        return self.measure(self.attempts(student, task, self.settings.score_episodes, key))
+
+    def measure(self, episodes: Episodes) -> jax.Array:
+        return episodes.returns.mean()
+
+    def mean_error(self, student: Any, episodes: Episodes) -> jax.Array:
+        """The mean absolute TD error."""
+        steps = episodes.steps
+        now, later = (
+            jax.vmap(self.appraise, (None, 0))(student, seen).value
+            for seen in (steps.observation, steps.next_observation)
+        )
+        future = jnp.where(steps.terminated, 0.0, self.settings.discount * later)
+        return jnp.abs(steps.reward + future - now).mean(where=episodes.inside)
 
     def codebooks(self, view: View) -> Codebooks:
         return Codebooks()
@@ -106,6 +137,8 @@ class Learner(struct.PyTreeNode, ABC):
         return Episodes(
             jnp.sum(steps.reward, axis=0, where=time <= last),
             (steps.success & (time == last)).any(axis=0),
+            steps,
+            time <= last,
         )
 
 

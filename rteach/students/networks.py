@@ -1,4 +1,6 @@
-"""The thesis's student networks. Any flax module with the same inputs and outputs will do."""
+"""Students' networks. Any flax module with the same inputs and outputs will do."""
+
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -59,3 +61,25 @@ class MLP(nn.Module):
         for width in self.hidden:
             x = nn.relu(nn.Dense(width, kernel_init=xavier)(x))
         return nn.Dense(self.outputs, kernel_init=xavier)(x)
+
+
+class ActorCritic(nn.Module):
+    """Two tanh networks on a flattened observation, for discrete or continuous actions."""
+
+    actions: int
+    continuous: bool
+    hidden: tuple[int, ...] = (64, 64)
+
+    @nn.compact
+    def __call__(self, observations: jax.Array) -> tuple[Any, jax.Array]:
+        def head(outputs: int, scale: float) -> jax.Array:
+            x = observations.reshape(len(observations), -1)
+            for width in self.hidden:
+                x = nn.tanh(nn.Dense(width, kernel_init=_unit_norm)(x))
+            return scale * nn.Dense(outputs, kernel_init=_unit_norm)(x)
+
+        policy, value = head(self.actions, 0.3), head(1, 1.0)[:, 0]
+        if not self.continuous:
+            return policy, value
+        log_std = self.param("log_std", nn.initializers.zeros, (self.actions,))
+        return (policy, jnp.broadcast_to(log_std, policy.shape)), value

@@ -16,7 +16,7 @@ from rteach.process import Behavior, Codebooks, View
 from rteach.settings import Count, NonNegative, Positive, Settings, Share
 from rteach.students.distinct import gradient_over_distinct
 from rteach.students.distributions import Categorical, Gaussian
-from rteach.students.learner import Learner, Step, draw_met
+from rteach.students.learner import Appraisal, Episodes, Learner, Step, draw_met
 
 # One observation at a time, a network is about this much slower than on a batch.
 _BATCH_GAIN = 8
@@ -116,11 +116,15 @@ class PPO(Learner):
         positions = self.reset(settings.environments, task, keys[0])
         return jax.lax.scan(update, (student, positions), keys[1:])[0][0]
 
-    def score(self, student: Agent, task: Any, key: jax.Array) -> jax.Array:
+    def attempts(self, student: Agent, task: Any, episodes: int, key: jax.Array) -> Episodes:
         noise_key, env_key = jax.random.split(key)
-        noise = self.distribution.noise(noise_key, (self.horizon, self.settings.score_episodes))
-        outputs = self._outputs(student.weights, noise[..., 0].size // _BATCH_GAIN)
-        return self.episodes(self._sampler(outputs), noise, task, env_key).returns.mean()
+        noise = self.distribution.noise(noise_key, (self.horizon, episodes))
+        outputs = self._scoring_outputs(student)
+        return self.episodes(self._sampler(outputs), noise, task, env_key)
+
+    def appraise(self, student: Agent, observations: jax.Array) -> Appraisal:
+        policy, value = jax.vmap(self._scoring_outputs(student))(observations)
+        return Appraisal(self.distribution.confidence(policy), value)
 
     def behavior(self, student: Agent, view: View, key: jax.Array) -> Behavior:
         """The greedy action or, if sharp, the policy; for values, that times the critic's value."""
@@ -166,6 +170,10 @@ class PPO(Learner):
         return lambda observation: jax.tree.map(
             lambda x: x[0], self.network.apply(weights, self._inputs(observation[None]))
         )
+
+    def _scoring_outputs(self, student: Agent) -> Callable[[jax.Array], Any]:
+        steps = self.horizon * self.settings.score_episodes
+        return self._outputs(student.weights, steps // _BATCH_GAIN)
 
     def _sampler(self, outputs: Callable) -> Callable[[jax.Array, jax.Array], jax.Array]:
         return lambda observation, noise: self.distribution.sample(outputs(observation)[0], noise)

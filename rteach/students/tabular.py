@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from rteach.process import Behavior, Codebooks, View
 from rteach.settings import Count, Rate, Settings, Share
-from rteach.students.learner import Learner, draw_met
+from rteach.students.learner import Appraisal, Episodes, Learner, draw_met
 
 _NO_PLAN = -1
 
@@ -76,13 +76,19 @@ class Tabular(Learner):
         (values, *_), trail = jax.lax.scan(learn, start, (noise, jax.random.split(env_key, steps)))
         return Table(values, student.met.at[trail].set(True))
 
-    def score(self, student: Table, task: Any, key: jax.Array) -> jax.Array:
+    def attempts(self, student: Table, task: Any, episodes: int, key: jax.Array) -> Episodes:
         def greedy(state: jax.Array, noise: jax.Array) -> jax.Array:
             return _best(student.values[state], noise)
 
         noise_key, env_key = jax.random.split(key)
-        noise = jax.random.uniform(noise_key, (self.horizon, self.settings.score_episodes))
-        return self.episodes(greedy, noise, task, env_key).returns.mean()
+        noise = jax.random.uniform(noise_key, (self.horizon, episodes))
+        return self.episodes(greedy, noise, task, env_key)
+
+    def appraise(self, student: Table, observations: jax.Array) -> Appraisal:
+        values = student.values[observations].T
+        best = reduce(jnp.maximum, values)
+        worse = sum((value < best for value in values), jnp.int32(0))
+        return Appraisal(worse / max(1, len(values) - 1), best)
 
     def behavior(self, student: Table, view: View, key: jax.Array) -> Behavior:
         states = draw_met(student.met, view, key)

@@ -8,8 +8,10 @@ import jax.numpy as jnp
 
 from rteach.layers import Layer
 from rteach.mdp.states import MiniState
+from rteach.mdp.trials import TaskStates
 from rteach.process import Behavior, Codebooks
 from rteach.teachers.pooling import POOLS, Pooling, Side
+from rteach.teachers.settings import TeacherSettings
 
 
 class Embedder(nn.Module):
@@ -31,32 +33,51 @@ class Embedder(nn.Module):
 
 
 class QNetwork(nn.Module):
-    """Action values from a batch of mini-states, or of flat states."""
+    """Action values from a batch of states."""
 
     actions: int
     width: int
     layer_norm: bool = False
     dueling: bool = False
     pooling: Pooling = "max"
+    target: int = 0
+
+    @classmethod
+    def of(cls, settings: TeacherSettings, actions: int, target: int) -> "QNetwork":
+        shape = settings.width, settings.layer_norm, settings.dueling, settings.pooling
+        return cls(actions, *shape, target)
 
     @nn.compact
-    def __call__(self, states: MiniState | jax.Array, codebooks: Codebooks) -> jax.Array:
-        def linear(x: jax.Array, width: int) -> jax.Array:
+    def __call__(self, states: MiniState | TaskStates | jax.Array, codebooks: Codebooks) -> Any:
+        def linear(x: jax.Array, width: int = 2 * self.width) -> jax.Array:
             kernel, bias = Layer(width)(x.shape[-1])
             return x @ kernel + bias
 
         def normalise(x: jax.Array) -> jax.Array:
             return nn.LayerNorm()(x) if self.layer_norm else x
 
+        embed = Embedder(self.width, self.pooling, name="embedder")
+        if isinstance(states, TaskStates):
+            # Every layer treats the tasks alike, so their number and order do not matter.
+            sets = jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), states.behavior)
+            embedding = embed(sets, codebooks).reshape(*states.features.shape[:2], -1)
+            tasks = nn.relu(normalise(linear(jnp.dstack([embedding, states.features]))))
+            overall = [tasks.mean(axis=1), tasks.max(axis=1), tasks[:, self.target], states.context]
+            x = linear(tasks[:, : self.actions]) + linear(jnp.hstack(overall))[:, None]
+            x = nn.relu(normalise(x))
+            values = linear(x, 1)[..., 0]
+            return _duel(linear(x.mean(axis=1), 1), values) if self.dueling else values
+
         if isinstance(states, MiniState):
-            embedding = Embedder(self.width, self.pooling, name="embedder")(
-                states.behavior, codebooks
-            )
-            x = jnp.hstack([normalise(embedding), states.context])
+            x = jnp.hstack([normalise(embed(states.behavior, codebooks)), states.context])
         else:
-            x = normalise(nn.relu(linear(states, 2 * self.width)))
-        x = nn.relu(normalise(linear(x, 2 * self.width)))
+            x = normalise(nn.relu(linear(states)))
+        x = nn.relu(normalise(linear(x)))
         if not self.dueling:
             return linear(x, self.actions)
         advantages = nn.Dense(self.actions, kernel_init=nn.initializers.zeros)(x)
-        return linear(x, 1) + advantages - advantages.mean(axis=1, keepdims=True)
+        return _duel(linear(x, 1), advantages)
+
+
+def _duel(value: jax.Array, advantages: jax.Array) -> jax.Array:
+    return value + advantages - advantages.mean(axis=1, keepdims=True)

@@ -14,6 +14,8 @@ class TeacherSettings(Settings):
     """Students' lives to train on."""
     students: Count = 1
     """Students taught side by side; a step is one iteration of each."""
+    life_limit: Annotated[int, Field(ge=0, le=10_000)] = 0
+    """In training only, a life is cut short after this many iterations; 0 for never."""
     reward: RewardName = "lp"
     """What the teacher is paid."""
     task_progress: NonNegative = 1.0
@@ -23,7 +25,9 @@ class TeacherSettings(Settings):
     easiest_first: bool = True
     """Force each student's first task to be the easiest."""
     mini_state: Count = 100
-    """Input-output pairs that the embedder sees."""
+    """Input-output pairs that the embedder sees; for pe-tasks, on each task."""
+    trial_episodes: Count = 16
+    """For pe-tasks, episodes on each task at each step."""
     sharp_view: bool = False
     """Spread those pairs evenly, and show the student's present policy in full."""
     pooling: Pooling = "max"
@@ -66,6 +70,8 @@ class TeacherSettings(Settings):
     """Where it stops falling."""
     stickiness: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """The chance, in training only, of repeating a student's last action."""
+    student_spread: Annotated[float, Field(ge=1)] = 1.0
+    """In training only, students' learning rates vary by up to this factor either way."""
     round_steps: Count = 500
     """Steps between validations, and between moves of the progress bar."""
     validation_students: Annotated[int, Field(ge=0, le=10_000)] = 0

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from rteach.batching import all_finite, when
+from rteach.batching import all_finite, on_cpu, when
 from rteach.mdp.life import Life
 from rteach.mdp.mdp import TeachingMDP, Transition
 from rteach.teachers.teacher import Teacher, TeacherState
@@ -17,6 +17,7 @@ class Curves(NamedTuple):
 
     scores: jax.Array  # on the target; NaN for a student that diverged
     actions: jax.Array
+    held_out: jax.Array | None = None  # [students] at the end, if the process has such a score
 
 
 class Classroom(struct.PyTreeNode):
@@ -36,17 +37,27 @@ class Classroom(struct.PyTreeNode):
         def renew(life: Life, ended: jax.Array, key: jax.Array) -> Life:
             return when(ended, lambda: self.mdp.reset(key), life)
 
-        return jax.vmap(renew)(lives, ended, jax.random.split(key, len(ended)))
+        each = lives, ended, jax.random.split(key, len(ended))
+        # One at a time, only those that ended are made anew; an accelerator prefers all at once.
+        return jax.lax.map(lambda one: renew(*one), each) if on_cpu() else jax.vmap(renew)(*each)
 
     def evaluate(self, weights: Any, students: int, key: jax.Array) -> Curves:
-        """Teach new students greedily for their whole lives."""
+        """Teach new students for their whole lives: greedily or, with no weights, by a rule."""
         process = self.mdp.process
 
-        def step(lives: Life, key: jax.Array) -> tuple[Life, Curves]:
-            lives, _ = self.teach(TeacherState(weights), lives, key)
-            return lives, Curves(lives.target_score, lives.action)
+        def step(carry: tuple[TeacherState, Life], key: jax.Array) -> tuple[Any, Curves]:
+            teacher, lives = carry
+            lives, transition = self.teach(teacher, lives, key)
+            if weights is None:
+                teacher = self.teacher.update(teacher, transition, jnp.float32(0), key)
+            return (teacher, lives), Curves(lives.target_score, lives.action)
 
         keys = jax.random.split(key, 1 + process.iterations)
-        lives, curves = jax.lax.scan(step, self.enrol(students, keys[0]), keys[1:])
+        lives, teacher = self.enrol(students, keys[0]), TeacherState(weights)
+        if weights is None:
+            teacher = self.teacher.init(lives.observation, key)
+        (_, lives), curves = jax.lax.scan(step, (teacher, lives), keys[1:])
         sound = jax.vmap(lambda student: all_finite(process.parameters(student)))(lives.student)
-        return Curves(jnp.where(sound, curves.scores, jnp.nan).T, curves.actions.T)
+        last_key = jax.random.fold_in(key, process.iterations + 1)
+        held_out = jax.vmap(process.held_out, (0, None))(lives.student, last_key)
+        return Curves(jnp.where(sound, curves.scores, jnp.nan).T, curves.actions.T, held_out)

@@ -1,0 +1,47 @@
+"""How a command's time and memory grow with cores and seeds, and how soon it starts. Linux only.
+
+python experiments/scaling.py
+"""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+CORES = sorted(os.sched_getaffinity(0))[:2]
+
+
+def leave(metrics):
+    """A callback that ends the command after its first round."""
+    os._exit(0)
+
+
+def measured(*arguments, cores=CORES):
+    """Wall seconds and peak gigabytes of one command, in a new folder."""
+    with TemporaryDirectory() as folder:
+        command = ["taskset", "-c", ",".join(map(str, cores)), sys.executable, "-m", "rteach"]
+        began = time.monotonic()
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        process = subprocess.Popen([*command, *map(str, arguments)], cwd=folder, **quiet)
+        _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0, arguments
+        return time.monotonic() - began, usage.ru_maxrss / 1e6
+
+
+def main():
+    print(f"--help: {min(measured('--help')[0] for _ in range(5)):.2f} s")
+    teach = "compare", "maze", "--methods", "pe-actions"
+    first_round = "--callback", f"{Path(__file__).resolve()}:leave"
+    measured(*teach, "--seeds", 1)  # so that the cache is warm
+    print(f"to the end of the first round: {measured(*teach, *first_round)[0]:.1f} s")
+
+    few, many = (measured(*teach, "--seeds", seeds) for seeds in (4, 40))
+    print(f"4 seeds: {few[0]:.0f} s, {few[1]:.2f} GB; 40 seeds: {many[0]:.0f} s, {many[1]:.2f} GB")
+    alone, _ = measured(*teach, "--seeds", 40, cores=CORES[:1])
+    print(f"40 seeds on one core: {alone:.0f} s, {alone / many[0]:.2f} times as long")
+
+
+if __name__ == "__main__":
+    main()

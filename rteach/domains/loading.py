@@ -1,0 +1,59 @@
+"""Finding a domain: a built-in one by name, or a user's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib import import_module
+from typing import Any
+
+from rteach import importing
+from rteach.domains import DOMAINS
+from rteach.domains.domain import Domain, in_score_units
+from rteach.errors import UsageError, known
+from rteach.process import Process
+
+Given = str | Domain | Process | Callable[[], Domain | Process]
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    name: str
+    """As reports and run folders give it. It holds no path."""
+    domain: Domain
+    reference: str | None
+    """What finds it again, unless it was given as an object."""
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.reference in DOMAINS
+
+
+def load(given: Given | Source) -> Source:
+    if isinstance(given, Source):
+        return given
+    if not isinstance(given, str):
+        name = getattr(given, "__name__", type(given).__name__)
+        return Source(f"python:{name}", _domain(name, given), None)
+    if ":" in given or given.strip().lower().endswith(".py"):
+        found, file = importing.resolve(given), importing.file_of(given)
+        name = f"{file.name}:{given.rpartition(':')[2].strip()}" if file else given.strip()
+        return Source(name, (_made_once if callable(found) else _domain)(name, found), given)
+    name = known("domain", given, DOMAINS)
+    module, attribute = DOMAINS[name][0].split(":")
+    return Source(name, getattr(import_module(f"{__package__}.{module}"), attribute), name)
+
+
+def _domain(name: str, found: Any) -> Domain:
+    if callable(found):
+        with importing.blamed_on(name):
+            found = found()
+    if isinstance(found, Process):
+        recipes = {"default": in_score_units({}, found.threshold)}
+        return Domain(lambda settings, student: found, recipes=recipes)
+    if not isinstance(found, Domain):
+        raise UsageError(f"{name} gives a {type(found).__name__}; return a Process or a Domain")
+    return found
+
+
+# Its environment and model are static, so a second copy would be compiled again.
+_made_once = lru_cache(maxsize=16)(_domain)

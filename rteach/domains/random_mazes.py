@@ -1,0 +1,80 @@
+"""Random mazes: every student gets a new maze, with new starts."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from rteach.domains import maze
+from rteach.domains.domain import FAST_KEYS, Domain
+from rteach.domains.drawn import Drawn, T
+from rteach.domains.grid import GridCurriculum
+from rteach.process import Process, Trial
+from rteach.settings import Count, Settings
+from rteach.students.tabular import TabularSettings
+from rteach_envs import random_maze
+from rteach_envs.maze import DECAY, Floor, time_limit
+from rteach_envs.random_maze import STARTS, DrawnParams, RandomMaze
+
+_ENV = RandomMaze()
+
+
+class RandomMazesSettings(Settings):
+    iterations: Count = 100
+    """The length of a student's life."""
+
+
+class Lot(NamedTuple):
+    free: jax.Array
+    floor: Floor
+    way: jax.Array  # moves from the target's start to the goal
+
+
+class RandomMazes(Drawn):
+    """Scores are shares of the target's best, so that one threshold suits every maze."""
+
+    typical: GridCurriculum
+
+    def draw(self, key: jax.Array) -> Lot:
+        free, goal, starts = random_maze.draw(key)
+        way = random_maze.distances(free, goal)[starts[0]]
+        return Lot(free, random_maze.floor_of(free, goal, starts), way)
+
+    def within(self, lot: Lot, use: Callable[[Process], T]) -> T:
+        cells = jnp.append(lot.floor.starts, lot.floor.goal)
+        distances = jax.vmap(random_maze.distances, (None, 0))(lot.free, cells)[:, cells]
+        best = maze.best_score(lot.way)
+        own = _InOneMaze(**vars(self.typical), best=best).replace(
+            tasks=DrawnParams(time_limit(lot.way), floor=lot.floor),
+            landmarks=self.typical.places[cells],
+            distances=distances,
+            mastery=maze.mastery(distances[-1, :-1]) / best,
+        )
+        return use(own)
+
+
+class _InOneMaze(GridCurriculum):
+    best: jax.Array
+
+    def task(self, action: jax.Array) -> Any:
+        return self.tasks.replace(start=action)
+
+    def score(self, student: Any, action: jax.Array, key: jax.Array) -> jax.Array:
+        return super().score(student, action, key) / self.best
+
+    def trial(
+        self, student: Any, action: jax.Array, episodes: int, pairs: int, key: jax.Array
+    ) -> Trial:
+        trial = super().trial(student, action, episodes, pairs, key)
+        return trial._replace(score=trial.score / self.best)
+
+
+def build(settings: RandomMazesSettings, student: TabularSettings) -> RandomMazes:
+    typical = maze.curriculum(_ENV, settings.iterations, student).replace(
+        actions=tuple(map(str, range(STARTS))), threshold=round(DECAY**2, 2), rows=None
+    )
+    return RandomMazes.like(typical)
+
+
+DOMAIN = Domain(build, RandomMazesSettings(), TabularSettings(), keys=FAST_KEYS)

@@ -1,0 +1,212 @@
+"""Sampling: the teacher picks the source of a classifier's next minibatches."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from rteach.domains.domain import FAST_KEYS, Domain
+from rteach.errors import UsageError
+from rteach.process import Behavior, Process, Trial, View
+from rteach.settings import Count, Rate, Settings
+from rteach.students import supervised
+from rteach.students.supervised import Classifier, Examples, Learned, MLPStudent, Optimiser
+
+_SCORED = 500
+_CLEAN = 3
+
+
+class SamplingSettings(Settings):
+    iterations: Count = 50
+    """The length of a student's life."""
+    minibatches: Count = 4
+    """Gradient steps in one iteration."""
+    threshold: Rate = 0.85
+    """A validation accuracy whose time is reported. Teaching goes on past it."""
+
+
+class Pupil(NamedTuple):
+    learned: Learned
+    sources: jax.Array  # [actions + 1] the one behind each action; the validation set is last
+
+
+class Sampling(Process):
+    """The target is scored on the validation set. To train on it is to sample all sources alike."""
+
+    classifier: Classifier
+    settings: SamplingSettings
+    examples: Examples
+    """Every source, then the validation set."""
+    bounds: jax.Array
+    """Where each of those begins, and where the last ends."""
+    test: Examples
+
+    @classmethod
+    def of(
+        cls, classifier: Classifier, sets: Sequence[Examples], settings: SamplingSettings
+    ) -> Self:
+        """`sets` is the sources, the validation set and the test set."""
+        *parts, test = sets
+        return cls(
+            tuple(map(str, range(len(parts) - 1))),
+            len(parts) - 1,
+            settings.iterations,
+            settings.threshold,
+            classifier,
+            settings,
+            jax.tree.map(lambda *each: jnp.concatenate(each), *parts),
+            jnp.asarray(np.cumsum([0, *(len(part.labels) for part in parts)])),
+            test,
+            graduates=False,
+        )
+
+    def init(self, key: jax.Array) -> Pupil:
+        weights_key, order_key = jax.random.split(key)
+        sources = jnp.append(jax.random.permutation(order_key, self.target), self.target)
+        return Pupil(self.classifier.init(self.examples, weights_key), sources)
+
+    def train(self, student: Pupil, action: jax.Array, key: jax.Array) -> Pupil:
+        def step(learned: Learned, batch: Examples) -> tuple[Learned, None]:
+            return self.classifier.step(learned, batch, settings.learning_rate), None
+
+        settings = self.classifier.settings
+        which, where = jax.random.uniform(key, (2, self.settings.minibatches, settings.batch_size))
+        actions = jnp.where(action == self.target, (which * self.target).astype(int), action)
+        learned, _ = jax.lax.scan(step, student.learned, self._drawn(student, actions, where))
+        return student._replace(learned=learned)
+
+    def score(self, student: Pupil, action: jax.Array, key: jax.Array) -> jax.Array:
+        examples = self._drawn(student, action, (jnp.arange(_SCORED) + 0.5) / _SCORED)
+        return self._accuracy(student, examples)
+
+    def held_out(self, student: Pupil, key: jax.Array) -> jax.Array:
+        return self._accuracy(student, self.test)
+
+    def behavior(self, student: Pupil, view: View, key: jax.Array) -> Behavior:
+        actions = jnp.arange(view.pairs) % (self.target + 1)
+        examples = self._drawn(student, actions, jax.random.uniform(key, (view.pairs,)))
+        seen = self._conduct(self.classifier.logits(student.learned, examples), examples)
+        return Behavior(jax.nn.one_hot(actions, self.target + 1), jnp.hstack(seen))
+
+    def trial(
+        self, student: Pupil, action: jax.Array, episodes: int, pairs: int, key: jax.Array
+    ) -> Trial:
+        """An episode is one example."""
+        examples = self._drawn(student, action, (jnp.arange(episodes) + 0.5) / episodes)
+        logits = self.classifier.logits(student.learned, examples)
+        accuracy = supervised.accuracy(logits, examples.labels)
+        rows = jax.random.randint(key, (pairs,), 0, episodes)
+        behavior = self._conduct(logits[rows], examples.at(rows))
+        return Trial(
+            accuracy, accuracy, supervised.losses(logits, examples.labels).mean(), behavior
+        )
+
+    def description(self, student: Pupil, action: jax.Array) -> jax.Array:
+        return jnp.zeros(0)
+
+    def parameters(self, student: Pupil) -> Any:
+        return student.learned.weights
+
+    def _drawn(self, student: Pupil, action: jax.Array, shares: jax.Array) -> Examples:
+        first, end = (self.bounds[student.sources[action] + n] for n in (0, 1))
+        rows = first + (shares * (end - first)).astype(int)
+        return self.examples.at(jnp.minimum(rows, end - 1))
+
+    def _accuracy(self, student: Pupil, examples: Examples) -> jax.Array:
+        logits = self.classifier.logits(student.learned, examples)
+        return supervised.accuracy(logits, examples.labels)
+
+    def _conduct(self, logits: jax.Array, examples: Examples) -> Behavior:
+        margins = supervised.margins(logits, examples.labels)
+        return Behavior(supervised.squashed(logits.std(axis=1)), supervised.squashed(margins))
+
+
+class KnownSources(Sampling):
+    def hand_built(self, student: Pupil, iteration: jax.Array, key: jax.Array) -> jax.Array:
+        """The clean sources in turn, which only someone who made the data could know."""
+        return jnp.argmax(student.sources == iteration % _CLEAN)
+
+
+@cache
+def _sets() -> list[Examples]:
+    generator = np.random.default_rng(0)
+
+    def clean(count: int = 500) -> Examples:
+        return supervised.largest_coordinate(count, generator)
+
+    def noisy(share: float) -> Examples:
+        inputs, labels = clean()
+        is_wrong = generator.random(len(labels)) < share
+        return Examples(inputs, np.where(is_wrong, generator.permutation(labels), labels))
+
+    def shifted() -> Examples:
+        inputs, labels = clean()
+        return Examples(inputs, (labels + 1) % 10)
+
+    def irrelevant() -> Examples:
+        """Another problem, about another region of the input."""
+        inputs, labels = clean()
+        turn, _ = np.linalg.qr(generator.standard_normal((10, 10)))
+        return Examples(inputs @ turn + 2 * generator.standard_normal(10), labels)
+
+    bad = [noisy(0.5), noisy(1.0), shifted(), irrelevant(), irrelevant()]
+    sets = [*(clean() for _ in range(_CLEAN)), *bad, clean(), clean(2000)]
+    return [Examples.checked(*each) for each in sets]
+
+
+def build(settings: SamplingSettings, student: MLPStudent) -> Sampling:
+    return KnownSources.of(student.classifier(10), _sets(), settings)
+
+
+_TEACHER = {
+    "episodes": 240,
+    "students": 8,
+    "reward": "matiisen",
+    "task_progress": 0.0,
+    "target_progress": 30.0,
+    "pooling": "mean",
+    "sees_age": True,
+    "dueling": True,
+    "discount": 0.5,
+    "return_steps": 1,
+    "round_steps": 300,
+}
+DOMAIN = Domain(
+    build,
+    SamplingSettings(),
+    MLPStudent(width=64, batch_size=32),
+    recipes={
+        "default": _TEACHER,
+        "default/pe-tasks": {"trial_episodes": 64},
+        "thesis": {"easiest_first": False},
+        "learnability": {"episodes": 64},
+        "plr": {"episodes": 64},
+    },
+    keys=FAST_KEYS,
+)
+
+
+def sampling_domain(
+    model: Any,
+    optimiser: Optimiser,
+    sources: Sequence[tuple[Any, Any]],
+    validation: tuple[Any, Any],
+    test: tuple[Any, Any],
+    **settings: Any,
+) -> Domain:
+    """Sampling for a flax classifier. Each set of examples is `(inputs, labels)`."""
+    sets = [Examples.checked(*each) for each in (*sources, validation, test)]
+    if len(shapes := {each.inputs.shape[1:] for each in sets}) > 1:
+        raise UsageError(f"the sets' inputs differ in shape: {sorted(shapes)}")
+    student = supervised.SupervisedSettings()
+    classifier = Classifier(model, optimiser, student)
+    classifier.checked(max(sets, key=lambda each: np.max(each.labels)))
+
+    def build(settings: SamplingSettings, student: supervised.SupervisedSettings) -> Sampling:
+        return Sampling.of(classifier.replace(settings=student), sets, settings)
+
+    return replace(DOMAIN, build=build, settings=SamplingSettings(**settings), student=student)

@@ -1,0 +1,199 @@
+"""Step size: before each gradient step, the teacher halves, keeps or doubles it."""
+
+from dataclasses import replace
+from functools import cache
+from importlib.util import find_spec
+from typing import Annotated, Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from pydantic import Field
+
+from rteach.domains.domain import FAST_KEYS, Baseline, Domain
+from rteach.errors import UsageError
+from rteach.process import Behavior, Process, View
+from rteach.settings import Count, NonNegative, Positive, Rate, Settings, Share
+from rteach.students import supervised
+from rteach.students.supervised import Classifier, Examples, Learned, MLPStudent, Optimiser
+
+FACTORS = {"halve": 0.5, "keep": 1.0, "double": 2.0}
+LARGEST = 0.5
+_MOST_SCORED = 2000
+
+
+class Lesson(Settings):
+    iterations: Count = 200
+    """Gradient steps in a student's life."""
+    threshold: Rate = 0.95
+    """The training accuracy to reach."""
+
+
+class StepSizeSettings(Lesson):
+    data: Literal["gaussian", "digits"] = "gaussian"
+    """1,000 Gaussian inputs labelled by their largest coordinate, or scikit-learn's digits."""
+
+
+class Constant(Settings):
+    learning_rate: Positive = 0.005
+    """The step size."""
+
+    def __call__(self, step: jax.Array) -> Any:
+        return self.learning_rate
+
+
+class Cosine(Settings):
+    peak: Positive = 0.02
+    """The step size after the warm-up."""
+    warm_up: NonNegative = 0.0
+    """Steps of linear rise."""
+    decay: Annotated[float, Field(ge=1)] = 35.0
+    """Steps of cosine fall."""
+    end: Share = 0.2
+    """The share of the peak that is left."""
+
+    def __call__(self, step: jax.Array) -> jax.Array:
+        rise = jnp.minimum(1, (step + 1) / (self.warm_up + 1))
+        fall = (1 + jnp.cos(jnp.pi * jnp.clip((step - self.warm_up) / self.decay, 0, 1))) / 2
+        return self.peak * rise * (self.end + (1 - self.end) * fall)
+
+
+class Pupil(NamedTuple):
+    learned: Learned
+    rate: jax.Array
+    steps: jax.Array
+    before: jax.Array  # logits on the scored examples, before the last step
+    after: jax.Array
+
+
+def conduct(before: jax.Array, after: jax.Array, labels: jax.Array) -> Behavior:
+    """What a step did to each example, whatever the size of the input or the number of classes."""
+    was, now = (supervised.margins(logits, labels) for logits in (before, after))
+    return Behavior(
+        supervised.squashed(was, before.std(axis=1)),
+        supervised.squashed(now, 4 * (now - was), 10 * (after - before).std(axis=1)),
+    )
+
+
+def overview(rate: Any, before: jax.Array, after: jax.Array, labels: jax.Array) -> jax.Array:
+    """The step size, and three means over all examples, which a sample gives too noisily."""
+    was, now = (jnp.log(supervised.losses(logits, labels).mean()) for logits in (before, after))
+    errors = jnp.log(1.01 - supervised.accuracy(after, labels))
+    others = supervised.squashed(now + 1, 10 * (now - was), errors + 2)[0]
+    return jnp.append(jnp.log(rate / 0.01) / 2, others)
+
+
+class StepSize(Process):
+    """The target, which no teacher can choose, leaves the step size as it is."""
+
+    classifier: Classifier
+    examples: Examples
+    scored: Examples
+    schedule: Any = None
+    """If given, the step size at each step, whatever the action."""
+
+    @classmethod
+    def of(cls, classifier: Classifier, examples: Examples, lesson: Lesson) -> "StepSize":
+        order = np.random.default_rng(0).permutation(len(examples.labels))
+        return cls(
+            tuple(FACTORS),
+            len(FACTORS),
+            lesson.iterations,
+            lesson.threshold,
+            classifier,
+            examples,
+            examples.at(order[:_MOST_SCORED]),
+        )
+
+    def init(self, key: jax.Array) -> Pupil:
+        learned = self.classifier.init(self.examples, key)
+        logits = self.classifier.logits(learned, self.scored)
+        rate = jnp.float32(self.classifier.settings.learning_rate)
+        return Pupil(learned, rate, jnp.int32(0), logits, logits)
+
+    def train(self, student: Pupil, action: jax.Array, key: jax.Array) -> Pupil:
+        rate = jnp.minimum(student.rate * jnp.array([*FACTORS.values(), 1.0])[action], LARGEST)
+        if self.schedule is not None:
+            rate = jnp.float32(self.schedule(student.steps))
+        size = self.classifier.settings.batch_size
+        batch = self.examples.at(jax.random.randint(key, (size,), 0, len(self.examples.labels)))
+        learned = self.classifier.step(student.learned, batch, rate)
+        logits = self.classifier.logits(learned, self.scored)
+        return Pupil(learned, rate, student.steps + 1, student.after, logits)
+
+    def score(self, student: Pupil, action: jax.Array, key: jax.Array) -> jax.Array:
+        return supervised.accuracy(student.after, self.scored.labels)
+
+    def behavior(self, student: Pupil, view: View, key: jax.Array) -> Behavior:
+        rows = jax.random.randint(key, (view.pairs,), 0, len(student.after))
+        return conduct(student.before[rows], student.after[rows], self.scored.labels[rows])
+
+    def context(self, student: Pupil) -> jax.Array:
+        return overview(student.rate, student.before, student.after, self.scored.labels)
+
+    def parameters(self, student: Pupil) -> Any:
+        return student.learned.weights
+
+
+@cache
+def _examples(data: str) -> Examples:
+    if data == "gaussian":
+        return Examples.checked(*supervised.largest_coordinate(1000, np.random.default_rng(0)))
+    if not find_spec("sklearn"):
+        raise UsageError("the digits need scikit-learn; install it with `pip install scikit-learn`")
+    from sklearn.datasets import load_digits
+
+    pixels, labels = load_digits(return_X_y=True)
+    return Examples.checked(pixels / 16, labels)
+
+
+def build(settings: StepSizeSettings, student: MLPStudent) -> StepSize:
+    return StepSize.of(student.classifier(10), _examples(settings.data), settings)
+
+
+def _scheduled(process: StepSize, schedule: Settings) -> StepSize:
+    return process.replace(schedule=schedule)
+
+
+DOMAIN = Domain(
+    build,
+    StepSizeSettings(),
+    MLPStudent(learning_rate=Constant().learning_rate),
+    recipes={
+        "default": {
+            "episodes": 400,
+            "students": 4,
+            "student_spread": 100.0,
+            "task_progress": 0.0,
+            "target_progress": 20.0,
+            "mini_state": 64,
+            "width": 16,
+            "pooling": "mean",
+            "dueling": True,
+            "discount": 0.95,
+            "return_steps": 3,
+            "round_steps": 500,
+        },
+        "thesis": {"episodes": 100, "easiest_first": False},
+    },
+    methods=("pe-actions", "constant", "cosine", "random", "target-only"),
+    baselines={
+        "constant": Baseline("in step-size, a fixed one", Constant(), _scheduled),
+        "cosine": Baseline("in step-size, a warm-up and a cosine decay", Cosine(), _scheduled),
+    },
+    aim="steps",
+    keys=FAST_KEYS,
+)
+
+
+def step_size_domain(
+    model: Any, optimiser: Optimiser, inputs: Any, labels: Any, **lesson: Any
+) -> Domain:
+    """Step sizes for a flax classifier. `optimiser` takes a step size, as `optax.adam` does."""
+    examples, student = Examples.checked(inputs, labels), supervised.SupervisedSettings()
+    classifier = Classifier(model, optimiser, student).checked(examples)
+
+    def build(lesson: Lesson, student: supervised.SupervisedSettings) -> StepSize:
+        return StepSize.of(classifier.replace(settings=student), examples, lesson)
+
+    return replace(DOMAIN, build=build, settings=Lesson(**lesson), student=student)

@@ -1,0 +1,70 @@
+"""What can be known of a program from its shapes alone."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from math import prod
+from typing import Any, NamedTuple
+
+import jax
+from jax.extend.core import Jaxpr, subjaxprs
+
+_LIVE_TEMPORARIES = 4
+
+
+class Signature(NamedTuple):
+    """All that tracing sees of some arguments. Equal signatures share a compilation."""
+
+    structure: Any
+    types: tuple[jax.ShapeDtypeStruct, ...]
+
+    @classmethod
+    def of(cls, *arguments: Any) -> "Signature":
+        leaves, structure = jax.tree.flatten(arguments)
+        types = (x if hasattr(x, "dtype") else jax.typeof(x) for x in leaves)
+        canonical = jax.dtypes.canonicalize_dtype
+        return cls(
+            structure,
+            tuple(jax.ShapeDtypeStruct(x.shape, canonical(x.dtype, True)) for x in types),
+        )
+
+    def shapes(self) -> tuple:
+        return jax.tree.unflatten(self.structure, self.types)
+
+
+@dataclass(frozen=True)
+class Traced:
+    """A function traced once, for its shapes, its memory and its compilation alike."""
+
+    jaxpr: Any
+    results: Any  # their shapes
+
+    def __call__(self, *arguments: Any) -> Any:
+        leaves = jax.core.eval_jaxpr(
+            self.jaxpr.jaxpr, self.jaxpr.consts, *jax.tree.leaves(arguments)
+        )
+        return jax.tree.unflatten(jax.tree.structure(self.results), leaves)
+
+    @cached_property
+    def footprint(self) -> int:
+        """Bytes for the arguments, a copy of them, and a few of the largest temporary."""
+        held = self.jaxpr.in_avals
+        shapes = {value.shape for value in held}
+        made = (out.aval for equation in equations(self.jaxpr.jaxpr) for out in equation.outvars)
+        temporaries = (_bytes(x) for x in made if getattr(x, "shape", ()) not in shapes)
+        return 2 * sum(map(_bytes, held)) + _LIVE_TEMPORARIES * max(temporaries, default=0)
+
+
+@lru_cache(maxsize=256)
+def trace(function: Callable, signature: Signature) -> Traced:
+    return Traced(*jax.make_jaxpr(function, return_shape=True)(*signature.shapes()))
+
+
+def equations(jaxpr: Jaxpr) -> Iterator[Any]:
+    yield from jaxpr.eqns
+    for inner in subjaxprs(jaxpr):
+        yield from equations(inner)
+
+
+def _bytes(value: Any) -> int:
+    return prod(value.shape) * value.dtype.itemsize

@@ -1,0 +1,86 @@
+"""More devices and more machines give the same seeds."""
+
+import os
+import subprocess
+import sys
+from threading import Event
+
+import numpy as np
+import pytest
+import ray
+from hypothesis import given
+from hypothesis import strategies as st
+from ray.cluster_utils import Cluster
+
+import rteach
+from rteach.run.mulhi import high_word
+from support import as_options
+
+DOMAIN = """
+from rungs import STEP
+from rteach.process import Behavior, Process
+import jax, jax.numpy as jnp
+
+class Walk(Process):
+    def init(self, key):
+        return {"place": jnp.float32(0), "key": key}
+    def train(self, student, action, key):
+        return student | {"place": student["place"] + STEP * action * jax.random.poisson(key, 1.0)}
+    def score(self, student, action, key):
+        return student["place"]
+    def behavior(self, student, view, key):
+        return Behavior(jnp.ones((view.pairs, 1)), jnp.full((view.pairs, 1), student["place"]))
+
+def make():
+    return Walk(("rest", "go"), 0, 12, 1.0)
+"""
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(0, 2**32 - 1))
+def test_the_high_word_of_a_product(x, y):
+    assert high_word(np.uint32(x), np.uint32(y)) == x * y >> 32
+
+
+def test_eight_devices_share_eleven_seeds(tiny, tmp_path):
+    line = [sys.executable, "-m", "rteach", "compare", "maze", "--methods", "pe-actions,random"]
+    line += ["--seeds", "11", *as_options(tiny), "--out", tmp_path / "eight"]
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "8"}
+    ran = subprocess.run(line, env=environment, capture_output=True, text=True, check=True)
+    assert "as 8 devices" in ran.stderr
+    one = rteach.compare("maze", "pe-actions,random", 11, settings=tiny, out=tmp_path / "one")
+    assert (tmp_path / "eight/seeds.csv").read_bytes() == (one.path / "seeds.csv").read_bytes()
+
+
+@pytest.fixture
+def cluster():
+    cluster = Cluster(
+        initialize_head=True, head_node_args={"num_cpus": 1, "include_dashboard": False}
+    )
+    yield cluster
+    ray.shutdown()
+    cluster.shutdown()
+
+
+def test_a_users_domain_on_two_ray_nodes_survives_the_loss_of_one(cluster, tiny, tmp_path):
+    (tmp_path / "walk.py").write_text(DOMAIN)
+    (tmp_path / "rungs.py").write_text("STEP = 0.125")
+    worker, killed = cluster.add_node(num_cpus=1), Event()
+    cluster.wait_for_nodes()
+
+    def kill_midway(metrics):
+        if metrics.method == "pe-actions" and metrics.seed >= 2 and not killed.is_set():
+            assert sum(node["Alive"] for node in ray.nodes()) == 2
+            cluster.remove_node(worker, allow_graceful=False)
+            killed.set()
+
+    def compare(out, **options):
+        settings = {key: value for key, value in tiny.items() if not key.startswith("domain.")}
+        domain, methods = f"{tmp_path}/walk.py:make", "pe-actions,random"
+        results = rteach.compare(
+            domain, methods, 6, settings=settings, out=tmp_path / out, **options
+        )
+        return (results.path / "seeds.csv").read_bytes()
+
+    on_ray = compare("ray", ray=cluster.address, callback=kill_midway, checkpoint_seconds=0)
+    assert killed.is_set()
+    assert on_ray == compare("here")

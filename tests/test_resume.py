@@ -1,0 +1,179 @@
+"""Nothing that stops a run changes its results."""
+
+import errno
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from functools import partial
+
+import chex
+import numpy as np
+import pandas as pd
+import pytest
+
+import rteach
+from rteach import UsageError
+from rteach.folder import RunFolder
+from rteach.run import weights
+from rteach.run.machine import Machine
+from support import as_options, contents
+
+KILLS = int(os.environ.get("RTEACH_KILLS", 3))
+
+
+def assert_same_bits(one, other):
+    assert (one / "seeds.csv").read_bytes() == (other / "seeds.csv").read_bytes()
+    assert not (one / "checkpoints").exists()
+    learned = [rteach.load(run).methods["pe-actions"] for run in (one, other)]
+    for name in ("scores", "actions", "episode_returns", "episode_lengths", "validation_auc"):
+        np.testing.assert_array_equal(*(getattr(each, name) for each in learned))
+    saved = [weights.SavedTeachers(RunFolder(run), "pe-actions") for run in (one, other)]
+    chex.assert_trees_all_equal(*(each.load(learned[0].seed) for each in saved))
+
+
+def resume(out, tiny, **options):
+    """The same request as `finished`. The result is each seed's first step in this run."""
+    firsts = {}
+
+    def note(metrics):
+        if metrics.method == "pe-actions":
+            firsts.setdefault(metrics.seed, metrics.step)
+
+    options = {"progress": False, "callback": note} | options
+    rteach.compare("maze", "pe-actions,random", 3, settings=tiny, out=out, **options)
+    return firsts
+
+
+class Enough(Exception):
+    pass
+
+
+@pytest.fixture
+def paused(tmp_path, tiny):
+    """A run stopped in seed 0's fourth round, with a checkpoint of each of the two before."""
+
+    def stop(metrics):
+        if (metrics.method, metrics.seed) == ("pe-actions", 0) and metrics.step >= 4 * ROUND:
+            raise Enough
+
+    with pytest.raises(Enough):
+        resume(tmp_path / "run", tiny, checkpoint_seconds=0, callback=stop)
+    return tmp_path / "run"
+
+
+ROUND = 10 * 4 + 2 * 12  # student iterations: 10 steps of 4 students, and 2 validation lives
+
+
+def newest_checkpoint(run):
+    return max(run.glob("checkpoints/pe-actions/000000-000000/*"))
+
+
+def test_a_paused_seed_goes_on_from_its_checkpoint(paused, finished, tiny):
+    assert sorted(each.name[:2] for each in newest_checkpoint(paused).parent.iterdir()) == [
+        "20",
+        "30",
+    ]
+    assert resume(paused, tiny)[0] == 4 * ROUND
+    assert_same_bits(paused, finished.path)
+
+
+@pytest.mark.parametrize("damage", ["truncate", "flip", "delete"])
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(paused, finished, tiny, damage):
+    files = [file for file in newest_checkpoint(paused).rglob("*") if file.is_file()]
+    for file in (file for file in files if file.parent.name == "d"):
+        whole = file.read_bytes()
+        half = len(whole) // 2
+        if damage == "delete":
+            file.unlink()
+        else:
+            flipped = bytes(byte ^ 1 for byte in whole[half:]) * (damage == "flip")
+            file.write_bytes(whole[:half] + flipped)
+    assert resume(paused, tiny)[0] == 3 * ROUND
+    assert_same_bits(paused, finished.path)
+
+
+def test_blocks_cut_elsewhere_pick_up_each_seeds_checkpoint(paused, finished, tiny, monkeypatch):
+    monkeypatch.setattr(Machine, "seeds_per_device", lambda self, seeds, fit: 2)
+    assert resume(paused, tiny)[0] == 4 * ROUND
+    pd.testing.assert_frame_equal(rteach.load(paused).seeds, finished.seeds)
+
+
+def test_a_full_disk_stops_the_run_and_loses_no_result(command, finished, tiny, monkeypatch):
+    line = ["compare", "maze", "--methods", "pe-actions,random", *as_options(tiny), "--out", "run"]
+    command(*line, "--seeds", 2)
+    out = rteach.load("run").path
+    before, write = contents(out), np.savez_compressed
+
+    def fill_up(file, **arrays):
+        write(file, **arrays)
+        file.truncate(100)
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "savez_compressed", fill_up)
+        status, _, said = command(*line, "--seeds", 3)
+    assert status == 2
+    assert "No space left" in said.splitlines()[-1]
+    after = contents(out)
+    assert all(after[name] == before[name] for name in before if name != "run.json")
+    assert command(*line, "--seeds", 3)[0] == 0
+    assert_same_bits(out, finished.path)
+
+
+def start(out, settings, *options):
+    line = [sys.executable, "-m", "rteach", "compare", "maze", "--methods", "pe-actions", "--seeds"]
+    line += map(str, [*options, *as_options(settings), "--out", out])
+    return subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+
+
+def wait_for(process, condition):
+    while not condition():
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.002)
+
+
+def test_a_run_killed_at_random_moments_ends_as_if_left_alone(tiny, tmp_path):
+    seeds, luck, out, mid_save = 2 + KILLS // 2, random.Random(0), tmp_path / "killed", 0
+
+    def saving(since):
+        with suppress(FileNotFoundError):
+            return any(each.stat().st_mtime > since for each in out.glob("checkpoints/*/*/tmp*"))
+
+    for kill in range(KILLS):
+        is_saving = partial(saving, time.time())
+        with start(out, tiny, seeds, "--checkpoint-seconds", 0) as process:
+            wait_for(process, is_saving)
+            time.sleep(luck.uniform(0, 0.6))
+            if kill % 2:
+                wait_for(process, is_saving)
+            process.kill()
+        assert process.returncode == -signal.SIGKILL
+        mid_save += bool(is_saving())
+    print(f"{mid_save} of {KILLS} kills left half a checkpoint")
+    for run in (out, tmp_path / "whole"):
+        rteach.compare("maze", "pe-actions", seeds, settings=tiny, out=run, progress=False)
+    assert_same_bits(out, tmp_path / "whole")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_and_a_second_process_is_kept_out(tiny, tmp_path, number):
+    (tmp_path / "slow.py").write_text(
+        "import pathlib, time\n"
+        "def wait(metrics):\n"
+        "    pathlib.Path(__file__).with_name('began').touch()\n"
+        "    time.sleep(1)\n"
+    )
+    out = tmp_path / "run"
+    with start(out, tiny, 1, "--callback", f"{tmp_path}/slow.py:wait") as process:
+        wait_for(process, (tmp_path / "began").exists)
+        with pytest.raises(UsageError, match="in use"):
+            rteach.compare("maze", "pe-actions", 1, settings=tiny, out=out)
+        process.send_signal(number)
+        said = process.stderr.read()
+    assert process.returncode == 128 + number
+    assert said.splitlines()[1:] == ["rteach: stopped; the same command goes on from here"]
+    assert resume(out, tiny)[0] > ROUND

@@ -1,0 +1,136 @@
+"""Step sizes, sampling, and advice to loops outside JAX."""
+
+import runpy
+from itertools import pairwise
+from pathlib import Path
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+
+import rteach
+from rteach import UsageError
+from rteach.domains.step_size import Cosine
+from rteach.folder import RunFolder
+from rteach.run.plan import comparison_plan
+from rteach.run.weights import SavedTeachers
+from support import TINY, key
+
+SMALL = {"student.width": 16}
+
+
+def process_of(domain, **student):
+    settings = SMALL | {f"student.{name}": value for name, value in student.items()}
+    return comparison_plan(domain, "random", settings=settings).process
+
+
+@pytest.mark.parametrize("optimiser", ["sgd", "adam", "lion"])
+def test_the_teachers_actions_are_an_optax_schedule(optimiser):
+    process = process_of("step-size", optimiser=optimiser, learning_rate=0.2)
+    actions, rates = [0, 1, 2, 2, 2, 3], jnp.array([0.1, 0.1, 0.2, 0.4, 0.5, 0.5])
+    student = process.init(key())
+    weights, plain = student.learned.weights, getattr(optax, optimiser)(lambda step: rates[step])
+    state, train = plain.init(weights), jax.jit(process.train)
+
+    @jax.jit
+    @jax.grad
+    def gradient(weights, key):
+        inputs, labels = process.examples.at(jax.random.randint(key, (64,), 0, 1000))
+        logits = process.classifier.model.apply(weights, inputs)
+        return -jax.nn.log_softmax(logits)[jnp.arange(64), labels].mean()
+
+    for step, action in enumerate(actions):
+        student = train(student, action, key(step))
+        changes, state = plain.update(gradient(weights, key(step)), state, weights)
+        weights = optax.apply_updates(weights, changes)
+    chex.assert_trees_all_close(student.learned.weights, weights, atol=2e-3)
+    guesses = process.classifier.model.apply(weights, process.examples.inputs).argmax(axis=1)
+    accuracy = (guesses == process.examples.labels).mean()
+    assert process.score(student, 0, key()) == pytest.approx(accuracy, abs=0.003)
+
+
+def test_the_cosine_baseline_is_optaxs():
+    theirs = optax.warmup_cosine_decay_schedule(0.1 / 5, 0.1, 4, 24, 0.1 * 0.3)
+    steps = jnp.arange(30)
+    ours = Cosine(peak=0.1, warm_up=4, decay=20, end=0.3)
+    np.testing.assert_allclose(ours(steps), theirs(steps), rtol=1e-5)
+
+
+def test_sources_are_shuffled_and_only_the_held_out_score_reads_the_test_set(tmp_path):
+    process = process_of("sampling")
+    students = jax.vmap(process.init)(jax.random.split(key(), 20))
+    assert len({tuple(order) for order in students.sources.tolist()}) == 20
+    student = jax.tree.map(lambda x: x[0], students)
+
+    def seen(process):
+        trained = process.train(student, 0, key())
+        scores = [process.score(trained, action, key()) for action in (0, process.target)]
+        return (
+            scores,
+            process.trial(trained, process.target, 8, 2, key()),
+            process.held_out(trained, key()),
+        )
+
+    other = process.replace(test=process.test._replace(labels=0 * process.test.labels))
+    usual, changed = map(jax.jit(seen), (process, other))
+    chex.assert_trees_all_equal(usual[:2], changed[:2])
+    assert usual[2] != changed[2]
+
+
+def test_clean_sources_beat_all_sources_and_teaching_goes_on_past_the_threshold(tmp_path):
+    settings = SMALL | {"domain.threshold": 0.3}
+    results = rteach.compare(
+        "sampling", "hand-built,target-only", 2, settings=settings, out=tmp_path
+    )
+    assert results.summary.held_out["hand-built"] > results.summary.held_out["target-only"] + 0.1
+    assert results.summary.share_reached["hand-built"] == 1
+    assert results.methods["hand-built"].actions.max() < 8
+    assert "Held out" in (tmp_path / "report.html").read_text()
+
+
+@pytest.fixture(scope="module")
+def step_size_run(tmp_path_factory):
+    out = tmp_path_factory.mktemp("step-size")
+    return rteach.compare("step-size", "pe-actions,cosine", 2, settings=TINY | SMALL, out=out)
+
+
+def test_step_size_teachers_move_to_real_data_and_are_compared_by_steps(step_size_run, tmp_path):
+    settings = {"domain.data": "digits", "student.width": 24, "domain.threshold": 0.6}
+    moved = rteach.evaluate(step_size_run.path, settings=settings, out=tmp_path)
+    steps = moved.summary.steps_taught
+    assert steps["cosine"] < 12
+    assert moved.tests.difference.tolist() == [pytest.approx(steps["pe-actions"] - steps["cosine"])]
+
+
+def test_a_loaded_teacher_advises_from_numpy_as_it_acts_in_jax(step_size_run):
+    teacher = rteach.load_teacher(step_size_run.path)
+    assert teacher.seed == step_size_run.methods["pe-actions"].validation_auc.argmax()
+    classroom = comparison_plan("step-size", settings=TINY | SMALL).classroom("pe-actions")
+    saved = SavedTeachers(RunFolder(step_size_run.path), "pe-actions").load([teacher.seed])
+    weights = jax.tree.map(lambda x: x[0], saved.weights)
+    states = jax.jit(classroom.enrol, static_argnums=0)(40, key()).observation
+    states = jax.tree.map(lambda x: 30 * np.random.default_rng(0).normal(size=x.shape), states)
+    expected = classroom.teacher.values(weights, states).argmax(axis=1).tolist()
+    advised = list(map(teacher.advise, *states.behavior, states.context))
+    assert advised == expected
+    assert len(set(advised)) > 1
+    with pytest.raises(UsageError, match="unlike those it was trained on"):
+        teacher.advise(np.zeros((5, 9)), np.zeros((5, 9)))
+
+
+def test_the_pytorch_example_follows_its_teacher(step_size_run):
+    pytest.importorskip("torch")
+    example = runpy.run_path(str(Path(__file__).parents[1] / "examples/torch_step_size.py"))
+    teacher, rates = rteach.load_teacher(step_size_run.path), [0.01]
+
+    class Listener:
+        def step_size(self, *arguments):
+            rates.append(teacher.step_size(*arguments))
+            return rates[-1]
+
+    assert example["steps_to_fit"](0.01, 0, Listener()) == len(rates) - 1
+    changes = {now / was for was, now in pairwise(rates) if now < 0.5}
+    assert changes <= {0.5, 1, 2}
