@@ -1,8 +1,8 @@
 """What the command line does, as functions. Each imports the heavy libraries that it needs."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from rteach.run.tracking import Callback
     from rteach.sweeping.dry_run import DryRun
 
-Location = str | PathLike[str]
+Location = str | os.PathLike[str]
 
 CHECKPOINT_SECONDS = 120.0
 
@@ -178,4 +178,6 @@ def _session(
     from rteach.run.session import Session
 
     keep_compilations()
+    if ray:  # the driver must leave a GPU's memory to the worker beside it
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     return Session(progress, ray, checkpoint_seconds, tensorboard, callback)

@@ -1,5 +1,6 @@
 """The `rteach` command."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -167,7 +168,10 @@ def main() -> None:
         sys.exit(app(args=sys.argv[1:] or ["--help"], standalone_mode=False))
     except SystemExit as stop:
         if stop.code in (_INTERRUPTED, _TERMINATED):
-            print("rteach: stopped; the same command goes on from here", file=sys.stderr)
+            print(
+                "rteach: stopped; the same command goes on from here", file=sys.stderr, flush=True
+            )
+            os._exit(stop.code)  # all is saved; do not wait for a compilation
         raise
     except (UsageError, OSError) as error:
         message = str(error)

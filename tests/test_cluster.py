@@ -45,7 +45,8 @@ def test_eight_devices_share_eleven_seeds(tiny, tmp_path):
     line = [sys.executable, "-m", "rteach", "compare", "maze", "--methods", "pe-actions,random"]
     line += ["--seeds", "11", *as_options(tiny), "--out", tmp_path / "eight"]
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "8"}
-    ran = subprocess.run(line, env=environment, capture_output=True, text=True, check=True)
+    ran = subprocess.run(line, env=environment, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
     assert "as 8 devices" in ran.stderr
     one = rteach.compare("maze", "pe-actions,random", 11, settings=tiny, out=tmp_path / "one")
     assert (tmp_path / "eight/seeds.csv").read_bytes() == (one.path / "seeds.csv").read_bytes()

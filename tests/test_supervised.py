@@ -48,7 +48,7 @@ def test_the_teachers_actions_are_an_optax_schedule(optimiser):
         weights = optax.apply_updates(weights, changes)
     chex.assert_trees_all_close(student.learned.weights, weights, atol=2e-3)
     guesses = process.classifier.model.apply(weights, process.examples.inputs).argmax(axis=1)
-    accuracy = (guesses == process.examples.labels).mean()
+    accuracy = float((guesses == process.examples.labels).mean())
     assert process.score(student, 0, key()) == pytest.approx(accuracy, abs=0.003)
 
 

@@ -23,6 +23,13 @@ DOMAIN = Domain(
     build,
     CliffSettings(),
     TabularSettings(epsilon=0.1, episodes=5),
+    recipes={
+        "default/pe-tasks": maze.FOR_PE_TASKS,
+        "tscl": {"window": 2},
+        "exp3s": {"learning_rate": 0.1, "epsilon": 0.3},
+        "learnability": {"power": 10.0},
+        "plr": {"temperature": 1.0, "staleness": 0.7},
+    },
     draws={"algorithm": "q-learning|sarsa"},
     keys=FAST_KEYS,
 )

@@ -117,6 +117,7 @@ _RECIPES: dict[str, Changes] = {
         "stickiness": 0.85,
         "round_steps": 25,
     },
+    "default/pe-tasks": {"episodes": 40, "life_limit": 20, "trial_episodes": 8},
     "default/l2t": FOR_SPARSE_REWARDS,
     "default/narvekar": FOR_SPARSE_REWARDS,
 }

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import jax.numpy as jnp
 from pydantic import AfterValidator
 
-from rteach.domains.domain import FAST_KEYS, Domain
+from rteach.domains.domain import FAST_KEYS, Changes, Domain
 from rteach.domains.grid import GridCurriculum, Rows
 from rteach.settings import Count, Settings
 from rteach.students.tabular import Tabular, TabularSettings
@@ -58,11 +58,23 @@ def build(settings: MazeSettings, student: TabularSettings) -> GridCurriculum:
     return curriculum(_maze(Layout(settings.layout)), settings.iterations, student)
 
 
+FOR_PE_TASKS: Changes = {
+    "reward": "regret",
+    "task_progress": 0.4,
+    "life_limit": 30,
+    "discount": 0.95,
+    "reward_scale": 0.5,
+    "learning_rate": 5e-3,
+}
 DOMAIN = Domain(
     build,
     MazeSettings(),
     TabularSettings(),
     recipes={
+        "default/pe-tasks": FOR_PE_TASKS,
+        "tscl": {"window": 2},
+        "exp3s": {"learning_rate": 3.0},
+        "learnability": {"episodes": 64, "power": 10.0},
         "thesis/pe-values": {"learning_rate": 0.005},
         "thesis/narvekar": {"batch_size": 128},
         "thesis/l2t": {"batch_size": 128, "learning_rate": 0.005},

@@ -77,4 +77,25 @@ def build(settings: RandomMazesSettings, student: TabularSettings) -> RandomMaze
     return RandomMazes.like(typical)
 
 
-DOMAIN = Domain(build, RandomMazesSettings(), TabularSettings(), keys=FAST_KEYS)
+DOMAIN = Domain(
+    build,
+    RandomMazesSettings(),
+    TabularSettings(),
+    recipes={
+        # A few validation mazes choose weights worse than the end of training does.
+        "default/pe-tasks": {
+            **maze.FOR_PE_TASKS,
+            "episodes": 5000,
+            "trial_episodes": 64,
+            "replay_lives": 2000,
+            "learning_rate_end": 0.0,
+            "epsilon_decay": 0.999,
+            "validation_students": 0,
+        },
+        "tscl": {"window": 2, "epsilon": 0.0},
+        "exp3s": {"learning_rate": 0.1, "epsilon": 0.3},
+        "learnability": {"episodes": 64, "power": 10.0},
+        "plr": {"staleness": 0.7},
+    },
+    keys=FAST_KEYS,
+)

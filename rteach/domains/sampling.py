@@ -183,8 +183,8 @@ DOMAIN = Domain(
         "default": _TEACHER,
         "default/pe-tasks": {"trial_episodes": 64},
         "thesis": {"easiest_first": False},
-        "learnability": {"episodes": 64},
-        "plr": {"episodes": 64},
+        "exp3s": {"epsilon": 0.3},
+        "plr": {"temperature": 1.0, "staleness": 0.7},
     },
     keys=FAST_KEYS,
 )

@@ -1,27 +1,11 @@
-"""Who does the stints: this machine, or a Ray cluster."""
+"""Who does the stints: by default, threads of this process."""
 
-import logging
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
-from functools import lru_cache
-from importlib.util import find_spec
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
 
-from rteach.domains.loading import Source
-from rteach.errors import UsageError
-from rteach.folder import Manifest, flat
-from rteach.importing import file_of
-from rteach.run import programs, stint
+from rteach.run import stint
 from rteach.run.job import Job
 from rteach.run.machine import Machine
-from rteach.run.plan import comparison_plan, versions
-from rteach.run.stint import Outcome, Stint, Tick
-
-_RAY_STINT_SECONDS = 15.0  # what a lost worker loses, and the longest wait after Ctrl-C
-_RAY_RETRIES = 20
+from rteach.run.stint import Outcome, Stint
 
 
 class Crew:
@@ -34,115 +18,11 @@ class Crew:
     def __str__(self) -> str:
         return str(self.machine)
 
+    def seed_bytes(self, job: Job) -> int:
+        return job.seed_bytes()
+
     def workers_for(self, fit: int) -> int:
         return min(self.workers, fit)
 
     def work(self, job: Job, request: Stint, tell: Callable, stop: Callable[[], bool]) -> Outcome:
         return stint.work(job, request, tell, stop)
-
-
-class RayCrew(Crew):
-    """State and results travel through Ray, so only the driver needs the run's folder."""
-
-    longest_stint = _RAY_STINT_SECONDS
-
-    def __init__(self, ray: Any) -> None:
-        resources = ray.cluster_resources()
-        gpus = int(resources.get("GPU", 0))
-        # Workers are reused, even on GPUs, so that each compiles once.
-        options = {"num_cpus": 1, "num_gpus": min(1, gpus), "max_calls": 0}
-        self._ray, self._task = ray, ray.remote(max_retries=_RAY_RETRIES, **options)
-        self._work = self._task(_work_remotely)
-        self.workers = gpus or int(resources.get("CPU", 0))
-        if not self.workers:
-            raise UsageError("the Ray cluster has no CPU to give; add a worker node")
-        self.machine = self._get(self._task(_machine).remote(versions()))
-
-    def __str__(self) -> str:
-        return f"{self.workers} Ray workers ({self.machine.kind})"
-
-    def workers_for(self, fit: int) -> int:
-        return self.workers
-
-    def work(self, job: Job, request: Stint, tell: Callable, stop: Callable[[], bool]) -> Outcome:
-        options = {"memory": job.seed_bytes()} if self.machine.platform == "cpu" else {}
-        order = _portable(job.plan.source), job.plan.manifest().model_dump_json(), job.method
-        outcome, ticks = self._get(self._work.options(**options).remote(*order, request))
-        for tick in ticks:
-            tell(tick)
-        return outcome
-
-    def _get(self, promise: Any) -> Any:
-        try:
-            return self._ray.get(promise)
-        except self._ray.exceptions.RayError as error:
-            cause = str(getattr(error, "cause", error)).strip().splitlines()[0]
-            raise UsageError(f"a Ray worker failed: {cause}") from error
-
-
-@contextmanager
-def hired(address: str | None, sources: Sequence[Source]) -> Iterator[Crew]:
-    if address is None:
-        yield Crew()
-        return
-    if not find_spec("ray"):
-        raise UsageError("--ray needs Ray; install it with `pip install ray`")
-    if unnamed := [source.name for source in sources if source.reference is None]:
-        raise UsageError(f"Ray cannot send {unnamed[0]}; name the domain as file.py:name")
-    import ray
-
-    is_ours = not ray.is_initialized()
-    if is_ours:
-        files = [str(file) for source in sources for file in _own_files(source)]
-        local: Any = {"include_dashboard": False} if address == "local" else {}
-        environment = {"py_modules": sorted(set(files))} if files else None
-        try:
-            ray.init(address, runtime_env=environment, logging_level=logging.ERROR, **local)
-        except (ConnectionError, ValueError) as error:
-            raise UsageError(f"there is no Ray cluster at {address} ({error})") from error
-    try:
-        yield RayCrew(ray)
-    finally:
-        if is_ours:
-            ray.shutdown()
-
-
-def _own_files(source: Source) -> list[Path]:
-    """A user's file, and those beside it that have been imported."""
-    if not (file := file_of(source.reference or "")):
-        return []
-    imported = (vars(module).get("__file__") for module in list(sys.modules.values()) if module)
-    return [
-        each for each in map(Path, filter(None, imported)) if each.parent == file.resolve().parent
-    ]
-
-
-def _portable(source: Source) -> str:
-    assert source.reference
-    file = file_of(source.reference)
-    return f"{file.stem}:{source.name.rpartition(':')[2]}" if file else source.reference
-
-
-def _machine(drivers: dict[str, str]) -> Machine:
-    _require_versions(drivers)
-    return Machine.here()
-
-
-def _require_versions(drivers: dict[str, str]) -> None:
-    if drivers != versions():
-        raise UsageError(f"it has {versions()} and the driver has {drivers}; install the same")
-
-
-def _work_remotely(domain: str, run: str, method: str, request: Stint) -> tuple[Outcome, list]:
-    ticks: list[Tick] = []
-    return stint.work(_job(domain, run, method), request, ticks.append, lambda: False), ticks
-
-
-@lru_cache(maxsize=16)
-def _job(domain: str, manifest: str, method: str) -> Job:
-    run = Manifest.model_validate_json(manifest)
-    _require_versions(run.versions)
-    programs.keep_compilations()
-    settings = flat({**run.settings, **run.rules, "teacher": run.methods[method] or {}})
-    plan = comparison_plan(domain, method, recipe=run.recipe, settings=settings)
-    return Job(replace(plan, trained_in=run.trained_in), method)

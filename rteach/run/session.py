@@ -10,11 +10,13 @@ from rich.console import Console
 from rteach.errors import UsageError
 from rteach.folder import Folder, RunFolder
 from rteach.run import checks
-from rteach.run.crew import Crew, hired
+from rteach.run.cluster import hired
+from rteach.run.crew import Crew
 from rteach.run.job import Job
 from rteach.run.plan import Plan
-from rteach.run.runner import Runner, Work
+from rteach.run.runner import Runner
 from rteach.run.tracking import Callback, TensorBoard
+from rteach.run.work import Work
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Session:
 
             def works() -> list[Work]:
                 return [
-                    Work(Job(plan, method), folder, plan.seeds, crew.machine, method, trained_in)
+                    Work(Job(plan, method), folder, plan.seeds, crew, method, trained_in)
                     for method in plan.teachers
                 ]
 

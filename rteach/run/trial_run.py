@@ -117,12 +117,13 @@ def _lives(process: Process, key: jax.Array) -> Iterator[Finding]:
 
 
 def _life(process: Process, life: int, key: jax.Array) -> Iterator[tuple[int, str, _Step]]:
-    """In turn: the hand-built curriculum or a ramp, the target, each action alone, then random."""
+    """In turn: the hand-built rule or a ramp, a ramp down, the target, each action, then random."""
     actions, generator = len(process.actions), np.random.default_rng(life)
     student, advice, names = _begin(process, key), None, (*process.actions, "the target")
     for age in range(process.iterations):
         ramp = age * actions // process.iterations
-        simple = [ramp if advice is None else int(advice), process.target, *range(actions)]
+        first = ramp if advice is None else int(advice)
+        simple = [first, actions - 1 - ramp, process.target, *range(actions)]
         action = simple[life] if life < len(simple) else generator.integers(actions)
         step = _step(process, student, np.int32(action), np.int32(age), key)
         student, advice = step.student, step.advice

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from rteach.run.block import History, Trained
-from rteach.run.runner import Work
 from rteach.run.stint import Finished, Stint, Tick
+from rteach.run.work import Work
 from rteach.sweeping.sweep import Sweep
 
 _SAMPLE_SECONDS = 3.0
@@ -40,7 +40,7 @@ def estimate(sweep: Sweep) -> DryRun:
     candidates = list(sweep.candidates())
     works = {work.folder.path.name: work for work in sweep.reported(candidates)}
     tuning = {work.folder.path.name: len(work.seeds) for work in sweep.tuning()}
-    by_size = sorted(works.values(), key=lambda work: work.job.seed_bytes())
+    by_size = sorted(works.values(), key=lambda work: sweep.crew.seed_bytes(work.job))
     samples = {_kind(work): work for work in by_size}
     with ThreadPoolExecutor(sweep.crew.workers_for(by_size[-1].fit)) as pool:
         speeds = pool.map(lambda work: _seconds_a_seed(work, sweep), samples.values())
@@ -60,7 +60,7 @@ def estimate(sweep: Sweep) -> DryRun:
                         "shape": shapes.setdefault(shape, len(shapes) + 1),
                         "tuning seeds": tuning.get(cell.name, 0),
                         "seeds if chosen": len(work.seeds),
-                        "MB a seed": round(work.job.seed_bytes() / 1e6, 1),
+                        "MB a seed": round(sweep.crew.seed_bytes(work.job) / 1e6, 1),
                         "seconds a seed": round(seconds[_kind(work)], 3),
                     }
                 )
@@ -78,7 +78,7 @@ def _seconds_a_seed(work: Work, sweep: Sweep) -> float:
     job, ticks = work.job, list[Tick]()
     work = replace(work, asked=range(-len(work.asked) or -1, 0))  # none of which is finished
     per_device = work.per_device(sweep.crew.workers)
-    seeds = range(per_device * work.machine.devices)
+    seeds = range(per_device * sweep.crew.machine.devices)
     stint = Stint(seeds, per_device, _SAMPLE_SECONDS)
     if job.learns and not job.trains:  # a test takes as long whatever the weights
         weights = jax.tree.map(

@@ -10,11 +10,12 @@ from typing import Any
 from rteach.errors import UsageError
 from rteach.folder import RunFolder, numbered
 from rteach.reporting import choosing
-from rteach.run.crew import Crew, hired
+from rteach.run.cluster import hired
+from rteach.run.crew import Crew
 from rteach.run.job import Job
 from rteach.run.plan import Plan, versions
-from rteach.run.runner import Work
 from rteach.run.session import Session
+from rteach.run.work import Work
 from rteach.sweep_folder import FIRST_TUNING_SEED, Cell, Index, SweepFolder
 from rteach.sweeping import file
 from rteach.sweeping.cells import Cells, expand
@@ -129,4 +130,4 @@ class Sweep:
         (method,) = plan.teachers
         label = f"{entry.split(', ')[0]} on {plan.source.name}"
         seeds = self.index.share(plan.seeds)
-        return Work(Job(plan, method), folder, seeds, self.crew.machine, label, origin)
+        return Work(Job(plan, method), folder, seeds, self.crew, label, origin)

@@ -11,6 +11,9 @@ from rteach.mdp.life import Life
 from rteach.mdp.mdp import TeachingMDP, Transition
 from rteach.teachers.teacher import Teacher, TeacherState
 
+# Bytes. Above this, a CPU is faster with one student at a time in its cache.
+_LARGE_STUDENT = 50_000
+
 
 class Curves(NamedTuple):
     """Students' whole lives, `[students, iterations]`."""
@@ -31,7 +34,13 @@ class Classroom(struct.PyTreeNode):
         """One iteration of every student, under the teacher's actions."""
         keys = jax.random.split(key, 1 + len(lives.iteration))
         actions = self.teacher.act(teacher, lives.observation, keys[0])
-        return jax.vmap(self.mdp.step)(lives, actions, keys[1:])
+        each = lives, actions, keys[1:]
+        size = sum(
+            leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(lives.student)
+        ) / len(actions)
+        if on_cpu() and len(actions) > 1 and size > _LARGE_STUDENT:
+            return jax.lax.map(lambda one: self.mdp.step(*one), each)
+        return jax.vmap(self.mdp.step)(*each)
 
     def replace_ended(self, lives: Life, ended: jax.Array, key: jax.Array) -> Life:
         def renew(life: Life, ended: jax.Array, key: jax.Array) -> Life:
