@@ -120,6 +120,8 @@ _RECIPES: dict[str, Changes] = {
     "default/pe-tasks": {"episodes": 40, "life_limit": 20, "trial_episodes": 8},
     "default/l2t": FOR_SPARSE_REWARDS,
     "default/narvekar": FOR_SPARSE_REWARDS,
+    "learnability": {"power": 10.0},
+    "plr": {"temperature": 1.0},
 }
 MJX, LINEAR = (
     Domain(
