@@ -14,7 +14,7 @@ from ray.cluster_utils import Cluster
 
 import rteach
 from rteach.run.mulhi import high_word
-from support import as_options
+from support import as_options, as_table
 
 DOMAIN = """
 from rungs import STEP
@@ -54,34 +54,34 @@ def test_eight_devices_share_eleven_seeds(tiny, tmp_path):
 
 @pytest.fixture
 def cluster():
-    cluster = Cluster(
-        initialize_head=True, head_node_args={"num_cpus": 1, "include_dashboard": False}
-    )
+    """Its head takes no work, so every task is on the node that is killed."""
+    head = {"num_cpus": 0, "include_dashboard": False}
+    cluster = Cluster(initialize_head=True, head_node_args=head)
     yield cluster
     ray.shutdown()
     cluster.shutdown()
 
 
-def test_a_users_domain_on_two_ray_nodes_survives_the_loss_of_one(cluster, tiny, tmp_path):
+@pytest.mark.filterwarnings("ignore:os.fork")
+def test_a_sweep_of_a_users_domain_on_ray_survives_the_loss_of_a_node(cluster, tiny, tmp_path):
+    settings = {key: value for key, value in tiny.items() if not key.startswith("domain.")}
     (tmp_path / "walk.py").write_text(DOMAIN)
     (tmp_path / "rungs.py").write_text("STEP = 0.125")
-    worker, killed = cluster.add_node(num_cpus=1), Event()
-    cluster.wait_for_nodes()
+    (file := tmp_path / "walk.toml").write_text(
+        'domains = ["walk.py:make"]\nmethods = ["pe-actions", "random"]\nseeds = 3\n'
+        f"tuning_seeds = 2\ngrid.teacher.tau = [0.01, 0.1]\n[set]\n{as_table(settings)}"
+    )
+    worker, killed = cluster.add_node(num_cpus=2), Event()
 
     def kill_midway(metrics):
-        if metrics.method == "pe-actions" and metrics.seed >= 2 and not killed.is_set():
-            assert sum(node["Alive"] for node in ray.nodes()) == 2
+        if metrics.step > 100 and not killed.is_set():
             cluster.remove_node(worker, allow_graceful=False)
+            cluster.add_node(num_cpus=1)
             killed.set()
 
-    def compare(out, **options):
-        settings = {key: value for key, value in tiny.items() if not key.startswith("domain.")}
-        domain, methods = f"{tmp_path}/walk.py:make", "pe-actions,random"
-        results = rteach.compare(
-            domain, methods, 6, settings=settings, out=tmp_path / out, **options
-        )
-        return (results.path / "seeds.csv").read_bytes()
-
-    on_ray = compare("ray", ray=cluster.address, callback=kill_midway, checkpoint_seconds=0)
+    options = {"ray": cluster.address, "callback": kill_midway, "checkpoint_seconds": 0}
+    on_ray = rteach.sweep(file, out=tmp_path / "ray", **options).path
     assert killed.is_set()
-    assert on_ray == compare("here")
+    here = rteach.sweep(file, out=tmp_path / "here").path
+    for name in ("seeds.csv", "tuning.csv"):
+        assert (on_ray / name).read_bytes() == (here / name).read_bytes()

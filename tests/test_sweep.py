@@ -161,6 +161,7 @@ def test_students_are_never_chosen_among_and_transfers_use_the_chosen_teachers(t
         ("@[grid]\nteacher.tau = [0.1]\n[set]\nteacher.tau = 0.2", "both [set] and [grid]"),
         ("@methods = 'random'\n[grid]\nteacher.tau = [0.1]", "applies to none of the methods"),
         ("@[variants.a]\nmethod = 'l2t'\nset.student.epsilon = 0.1", "is no setting of l2t"),
+        ("@methods = 'l2t'\ntransfers.a.domain = 'cliff-world'", "l2t teachers do not fit"),
         ("@[transfers.a]\nset.teacher.tau = 0.1", "[transfers.a]: teacher.tau cannot change"),
         (
             "@methods = 'l2t'\n[grid]\n"

@@ -97,5 +97,7 @@ DOMAIN = Domain(
         "learnability": {"episodes": 64, "power": 10.0},
         "plr": {"staleness": 0.7},
     },
+    # pe-actions knows tasks by their numbers, which here mean nothing.
+    methods=tuple(name for name in Domain.methods if name != "pe-actions"),
     keys=FAST_KEYS,
 )

@@ -34,6 +34,14 @@ def restore(path: Path) -> Any:
         raise UsageError(f"{path} is damaged or missing ({type(error).__name__})") from error
 
 
+def require_fit(method: str, trained: Any, needed: Any) -> None:
+    if jax.tree.map(np.shape, trained) != jax.tree.map(np.shape, needed):
+        raise UsageError(
+            f"the {method} teachers do not fit these students: the number of actions or the size "
+            "of what they observe differs; train new ones with rteach compare"
+        )
+
+
 class SavedTeachers:
     """One method's teachers in a run."""
 
@@ -53,13 +61,8 @@ class SavedTeachers:
                 f"{self._folder.path} lacks {len(missing)} seeds of {self._method}; "
                 "run its command again to finish them"
             )
-        stored = jax.tree.map(lambda x: x.shape[1:], self._weights(0))
-        if shapes is not None and stored != jax.tree.map(lambda x: x.shape, shapes):
-            raise UsageError(
-                f"the saved {self._method} teachers do not fit these students: the number of "
-                "actions or the size of what they observe differs; "
-                "train new ones with rteach compare"
-            )
+        if shapes is not None:
+            require_fit(self._method, jax.tree.map(lambda x: x[0], self._weights(0)), shapes)
 
     def best_seed(self) -> int:
         """By its validation students, and so never by a test. Without validation, the first."""

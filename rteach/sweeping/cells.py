@@ -18,7 +18,9 @@ from rteach.errors import UsageError, known
 from rteach.folder import Manifest, slug
 from rteach.importing import file_of
 from rteach.methods import methods_of
+from rteach.run.job import Job
 from rteach.run.plan import Plan, comparison_plan, evaluation_plan, keys_of
+from rteach.run.weights import require_fit
 from rteach.sweep_folder import Cell, Entries
 from rteach.sweeping.file import Layer, Layers, SweepFile, Transfer, Variant, at
 
@@ -36,10 +38,7 @@ class Cells:
 
     def add(self, problem: str, entry: str, plan: Plan, **fields: Any) -> Cell:
         cell = Cell(name=_name(plan.manifest()), **fields)
-        rivals = self.problems.setdefault(problem, {}).setdefault(entry, [])
-        if any(rival.name == cell.name for rival in rivals):
-            raise UsageError(f"{entry} on {problem} has two equal cells; give each value once")
-        rivals.append(cell)
+        self.problems.setdefault(problem, {}).setdefault(entry, []).append(cell)
         self.plans[cell.name] = plan
         return cell
 
@@ -138,12 +137,16 @@ def _add_row(
     cells: Cells, problem: str, name: str, source: Source, row: Row, settings: dict[str, Any]
 ) -> None:
     file, is_tuned = cells.file, cells.file.tuning_seeds > 0 and _size(row.changes) > 1
+    seen = set()
     for choices in _points(row.changes):
         changes = settings | row.changes.set | choices
         plan = comparison_plan(source, row.method, file.seeds, 0, file.recipe, changes)
         entry = name if file.tuning_seeds else _titled(name, choices)
         cell = cells.add(problem, entry, plan, choices=choices)
         cell.tuning = cell.name if is_tuned else None
+        if cell.name in seen:
+            raise UsageError(f"{cell.place} repeats another cell; give each value once")
+        seen.add(cell.name)
 
 
 def _add_transfer(cells: Cells, problem: str, name: str, transfer: Transfer, folder: Path) -> None:
@@ -152,6 +155,8 @@ def _add_transfer(cells: Cells, problem: str, name: str, transfer: Transfer, fol
         for rival in rivals:
             trained, settings = cells.plans[rival.name], _anchored(transfer.set, folder)
             plan = evaluation_plan(trained.manifest(), other or trained.source, settings)
+            (method,) = plan.teachers
+            require_fit(method, Job(trained, method).weight_shapes, Job(plan, method).weight_shapes)
             fields = {"tuning": rival.tuning, "choices": rival.choices}
             cell = cells.add(f"{problem}, then {name}", entry, plan, **fields)
             cells.teachers_from[cell.name] = rival.name

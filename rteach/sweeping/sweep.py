@@ -29,6 +29,14 @@ def parse_shard(text: str | None) -> tuple[int, int]:
     return int(match[1]) or int(match[2]), int(match[2])
 
 
+def _shards_root(out: Any, name: str) -> SweepFolder:
+    """All shards must agree on the place, so it never moves on to the next number."""
+    root = SweepFolder(Path(out) if out else next(numbered(name)))
+    if root.exists() or RunFolder(root.path).exists():
+        raise UsageError(f"{root.path} holds a whole run; choose another folder with --out")
+    return root
+
+
 @dataclass(frozen=True)
 class Sweep:
     cells: Cells
@@ -54,12 +62,10 @@ class Sweep:
                 shard=part,
                 problems=cells.problems,
             )
-            folder = SweepFolder.chosen(out, path.stem, index) if shard is None else None
-            if folder is None:  # all shards must agree on the place, whatever is there
-                root = SweepFolder(Path(out) if out else next(numbered(path.stem)))
-                if root.exists() or RunFolder(root.path).exists():
-                    raise UsageError(f"{root.path} holds a whole run; choose another with --out")
-                folder = root.shard(*part)
+            if shard is None:
+                folder = SweepFolder.chosen(out, path.stem, index)
+            else:
+                folder = _shards_root(out, path.stem).shard(*part)
             folder.refuse(index)
             sweep = cls(cells, index, folder, crew)
             with file.at(path):
@@ -108,26 +114,21 @@ class Sweep:
         tuned = {cell.tuning: entry for entry, cell in self.candidates() if cell.tuning}
         return [
             self._work(
-                replace(self.cells.plans[name], seeds=seeds), self.folder.tuning(name), entry
+                entry, replace(self.cells.plans[name], seeds=seeds), self.folder.tuning(name)
             )
             for name, entry in tuned.items()
         ]
 
     def reported(self, cells: Iterable[tuple[str, Cell]]) -> list[Work]:
-        return [
-            self._work(
-                self.cells.plans[cell.name],
-                self.folder.cell(cell.name),
-                entry,
-                self.folder.cell(origin)
-                if (origin := self.cells.teachers_from.get(cell.name))
-                else None,
-            )
-            for entry, cell in {cell.name: (entry, cell) for entry, cell in cells}.values()
-        ]
+        works = {}
+        for entry, cell in cells:
+            work = self._work(entry, self.cells.plans[cell.name], self.folder.cell(cell.name))
+            if origin := self.cells.teachers_from.get(cell.name):
+                work = replace(work, trained_in=self.folder.cell(origin))
+            works[cell.name] = work
+        return list(works.values())
 
-    def _work(self, plan: Plan, folder: RunFolder, entry: str, origin: Any = None) -> Work:
+    def _work(self, entry: str, plan: Plan, folder: RunFolder) -> Work:
         (method,) = plan.teachers
         label = f"{entry.split(', ')[0]} on {plan.source.name}"
-        seeds = self.index.share(plan.seeds)
-        return Work(Job(plan, method), folder, seeds, self.crew, label, origin)
+        return Work(Job(plan, method), folder, self.index.share(plan.seeds), self.crew, label)
