@@ -37,10 +37,10 @@ def main():
     measured(*teach, "--seeds", 1)  # so that the cache is warm
     print(f"to the end of the first round: {measured(*teach, *first_round)[0]:.1f} s")
 
-    few, many = (measured(*teach, "--seeds", seeds) for seeds in (4, 40))
-    print(f"4 seeds: {few[0]:.0f} s, {few[1]:.2f} GB; 40 seeds: {many[0]:.0f} s, {many[1]:.2f} GB")
-    alone, _ = measured(*teach, "--seeds", 40, cores=CORES[:1])
-    print(f"40 seeds on one core: {alone:.0f} s, {alone / many[0]:.2f} times as long")
+    few, many = (measured(*teach, "--seeds", seeds) for seeds in (3, 30))
+    print(f"3 seeds: {few[0]:.0f} s, {few[1]:.2f} GB; 30 seeds: {many[0]:.0f} s, {many[1]:.2f} GB")
+    alone, _ = measured(*teach, "--seeds", 30, cores=CORES[:1])
+    print(f"30 seeds on one core: {alone:.0f} s, {alone / many[0]:.2f} times as long")
 
 
 if __name__ == "__main__":
