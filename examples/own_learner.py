@@ -42,7 +42,7 @@ def make():
     return RandomSearch(
         actions=tuple(map(str, SIZES)),
         target=2,  # the action of a student with no teacher
-        iterations=40,
+        iterations=80,
         threshold=1.0,
         sizes=jnp.array(SIZES),
     )

@@ -142,7 +142,7 @@ def check(domain: "Given", settings: Mapping[str, Any] | None = None) -> "pd.Dat
 
     _session()
     plan = comparison_plan(domain, "random", settings=settings)
-    return pd.DataFrame(findings(plan.process, plan.source.domain.keys))
+    return pd.DataFrame(findings(plan.process))
 
 
 def load_teacher(run: Location, method: str = "pe-actions", seed: int | None = None) -> "Advisor":

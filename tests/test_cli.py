@@ -16,7 +16,7 @@ from support import as_options
         ("compare maze --methods zzz", "choose from pe-actions, "),
         ("compare maze --recipe theses", "did you mean thesis?"),
         ("compare maze --set teacher.episode=3", "did you mean teacher.episodes?"),
-        ("compare maze --set learning_rate=1", "student.learning_rate or teacher.learning_rate?"),
+        ("compare maze --set learning_rate=1", "student.learning_rate or teacher.learning_rate or"),
         ("compare maze --set zzz=1", "rteach list"),
         ("compare maze --set teacher.episodes", "write --set KEY=VALUE"),
         ("compare maze --set teacher.episodes=0", "greater than or equal to 1"),

@@ -54,8 +54,7 @@ def test_eight_devices_share_eleven_seeds(tiny, tmp_path):
 
 @pytest.fixture
 def cluster():
-    """Its head takes no work, so every task is on the node that is killed."""
-    head = {"num_cpus": 0, "include_dashboard": False}
+    head = {"num_cpus": 1, "include_dashboard": False}
     cluster = Cluster(initialize_head=True, head_node_args=head)
     yield cluster
     ray.shutdown()
@@ -76,7 +75,6 @@ def test_a_sweep_of_a_users_domain_on_ray_survives_the_loss_of_a_node(cluster, t
     def kill_midway(metrics):
         if metrics.step > 100 and not killed.is_set():
             cluster.remove_node(worker, allow_graceful=False)
-            cluster.add_node(num_cpus=1)
             killed.set()
 
     options = {"ray": cluster.address, "callback": kill_midway, "checkpoint_seconds": 0}

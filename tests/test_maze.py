@@ -76,7 +76,7 @@ def test_an_iteration_is_exactly_its_episodes():
 def test_a_score_is_the_expected_return_with_ties_broken_at_random(small_maze):
     settings = {"domain.layout": small_maze, "student.score_episodes": 10_000}
     process = comparison_plan("maze", settings=settings).process
-    numbers, goal = process.layout.numbers(), process.layout.goal
+    numbers, goal = process.learner.env.layout.numbers(), process.learner.env.layout.goal
     values = np.zeros((len(numbers), 4), "f")
     values[::2, [UP, RIGHT]] = 1
     worth = dict.fromkeys(numbers, 0.0)
@@ -88,7 +88,7 @@ def test_a_score_is_the_expected_return_with_ties_broken_at_random(small_maze):
             returns = np.array([1 if cell == goal else 0.99 * later[cell] for cell in ends])
             worth[row, column] = returns[values[number] == values[number].max()].mean()
     score = jax.jit(process.score)(Table(values, None), 2, key())
-    assert 0.1 < score == pytest.approx(worth[process.layout.starts["2"]], abs=0.015)
+    assert 0.1 < score == pytest.approx(worth[process.learner.env.layout.starts["2"]], abs=0.015)
 
 
 def test_behavior_comes_from_the_cells_met_and_is_uniform_where_all_values_tie():

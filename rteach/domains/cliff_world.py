@@ -1,7 +1,7 @@
 """Cliff World: one teacher picks starts for both Q-learning and SARSA students."""
 
 from rteach.domains import maze
-from rteach.domains.domain import FAST_KEYS, Domain
+from rteach.domains.domain import Domain
 from rteach.domains.grid import GridCurriculum
 from rteach.settings import Count, Settings
 from rteach.students.tabular import TabularSettings
@@ -31,5 +31,4 @@ DOMAIN = Domain(
         "plr": {"temperature": 1.0, "staleness": 0.7},
     },
     draws={"algorithm": "q-learning|sarsa"},
-    keys=FAST_KEYS,
 )

@@ -34,9 +34,6 @@ FOR_COSTLY_STUDENTS: Changes = {
     "validation_students": 0,
 }
 
-# On a CPU, Philox compiles and runs faster than JAX's default, but has no Poisson sampler.
-FAST_KEYS = "philox4x32"
-
 
 class NoSettings(Settings):
     pass
@@ -76,8 +73,6 @@ class Domain:
     """Student settings that differ between students by default, as `--set` would take them."""
     aim: Aim = "auc"
     """What tests compare and sweeps choose by."""
-    keys: str = "threefry2x32"
-    """The random number generator."""
 
 
 def in_score_units(changes: Changes, threshold: float) -> Changes:

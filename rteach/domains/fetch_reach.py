@@ -10,7 +10,6 @@ from pydantic import Field
 
 from rteach.domains.curriculum import Curriculum, stack
 from rteach.domains.domain import (
-    FAST_KEYS,
     FOR_COSTLY_STUDENTS,
     FOR_SPARSE_REWARDS,
     Changes,
@@ -130,7 +129,6 @@ MJX, LINEAR = (
         FetchStudent(),
         _RECIPES,
         test_students=2,
-        keys=FAST_KEYS,
     )
     for env in (_mjx, _linear)
 )

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from pydantic import AfterValidator, Field
 
-from rteach.domains.domain import FAST_KEYS, FOR_COSTLY_STUDENTS, FOR_SPARSE_REWARDS, Domain
+from rteach.domains.domain import FOR_COSTLY_STUDENTS, FOR_SPARSE_REWARDS, Domain
 from rteach.domains.grid import GridCurriculum, Rows
 from rteach.settings import Count, Settings
 from rteach.students.networks import GridActorCritic
@@ -79,5 +79,4 @@ DOMAIN = Domain(
         "plr": {"temperature": 0.1},
     },
     test_students=2,
-    keys=FAST_KEYS,
 )

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import jax.numpy as jnp
 from pydantic import AfterValidator
 
-from rteach.domains.domain import FAST_KEYS, Changes, Domain
+from rteach.domains.domain import Changes, Domain
 from rteach.domains.grid import GridCurriculum, Rows
 from rteach.settings import Count, Settings
 from rteach.students.tabular import Tabular, TabularSettings
@@ -79,5 +79,4 @@ DOMAIN = Domain(
         "thesis/narvekar": {"batch_size": 128},
         "thesis/l2t": {"batch_size": 128, "learning_rate": 0.005},
     },
-    keys=FAST_KEYS,
 )

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from rteach.domains import maze
-from rteach.domains.domain import FAST_KEYS, Domain
+from rteach.domains.domain import Domain
 from rteach.domains.drawn import Drawn, T
 from rteach.domains.grid import GridCurriculum
 from rteach.process import Process, Trial
@@ -99,5 +99,4 @@ DOMAIN = Domain(
     },
     # pe-actions knows tasks by their numbers, which here mean nothing.
     methods=tuple(name for name in Domain.methods if name != "pe-actions"),
-    keys=FAST_KEYS,
 )

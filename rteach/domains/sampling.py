@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rteach.domains.domain import FAST_KEYS, Domain
+from rteach.domains.domain import Domain
 from rteach.errors import UsageError
 from rteach.process import Behavior, Process, Trial, View
 from rteach.settings import Count, Rate, Settings
@@ -188,7 +188,6 @@ DOMAIN = Domain(
     },
     # pe-actions has no history, by which to tell a good source before the student knows much.
     methods=tuple(name for name in Domain.methods if name != "pe-actions"),
-    keys=FAST_KEYS,
 )
 
 

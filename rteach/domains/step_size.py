@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from pydantic import Field
 
-from rteach.domains.domain import FAST_KEYS, Baseline, Domain
+from rteach.domains.domain import Baseline, Domain
 from rteach.errors import UsageError
 from rteach.process import Behavior, Process, View
 from rteach.settings import Count, NonNegative, Positive, Rate, Settings, Share
@@ -187,7 +187,6 @@ DOMAIN = Domain(
         "cosine": Baseline("in step-size, a warm-up and a cosine decay", Cosine(), _scheduled),
     },
     aim="steps",
-    keys=FAST_KEYS,
 )
 
 

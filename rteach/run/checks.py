@@ -1,10 +1,11 @@
 """Mistakes in a learning process that show without running it."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from hashlib import sha256
 from math import isfinite
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +21,8 @@ DETERMINISTIC = (
     "neither init nor train uses its key, so all students are alike; "
     "under jit, NumPy's and Python's random numbers are drawn only once"
 )
+# On a CPU, Philox compiles and runs much faster than JAX's default, but has no Poisson sampler.
+FAST_KEYS, USUAL_KEYS = "philox4x32", "threefry2x32"
 _VIEW = View("actions", pairs=7)
 _INTEGER = jax.ShapeDtypeStruct((), np.int32)
 
@@ -44,7 +47,7 @@ def require_sound(process: Any) -> None:
                 "declare it with flax.struct.field(pytree_node=False)"
             )
     with blamed_on(f"{name}, as an argument of jit,"):
-        _trace_all(Signature.of(process))
+        _checked(Signature.of(process))
 
 
 def digest(process: Process) -> str:
@@ -56,7 +59,12 @@ def digest(process: Process) -> str:
 
 
 def is_deterministic(process: Process) -> bool:
-    return not _trace_all(Signature.of(process))
+    return not _checked(Signature.of(process)).uses_keys
+
+
+def generator(process: Process) -> str:
+    """The fastest kind of key that it accepts."""
+    return _checked(Signature.of(process)).generator
 
 
 @lru_cache(maxsize=64)
@@ -64,7 +72,7 @@ def _lowered(signature: Signature) -> bytes:
     def everything(process: Process, student: Any, action: Any, key: Any) -> list[Any]:
         return [call(process, student, action, key) for call in _CALLS.values()]
 
-    (process,), key = signature.shapes(), _key()
+    (process,), key = signature.shapes(), _key(_checked(signature).generator)
     student = jax.eval_shape(_CALLS["init"], process, None, None, key)
     return jax.jit(everything).lower(process, student, _INTEGER, key).as_text().encode()
 
@@ -82,19 +90,29 @@ _CALLS: dict[str, Callable[[Any, Any, Any, Any], Any]] = {
 }
 
 
-def _key() -> Any:
-    return jax.eval_shape(jax.random.key, 0)
+def _key(generator: str) -> Any:
+    return jax.eval_shape(lambda: jax.random.key(0, impl=generator))
+
+
+class _Sound(NamedTuple):
+    generator: str
+    uses_keys: bool  # in making or training a student
 
 
 @lru_cache(maxsize=64)
-def _trace_all(signature: Signature) -> bool:
-    """Check each function. The result is whether students depend on their keys."""
+def _checked(signature: Signature) -> _Sound:
+    with suppress(UsageError):
+        return _trace_all(signature, FAST_KEYS)
+    return _trace_all(signature, USUAL_KEYS)
+
+
+def _trace_all(signature: Signature, generator: str) -> _Sound:
     (process,), student, uses_keys = signature.shapes(), None, False
     for function, call in _CALLS.items():
         culprit = f"{type(process).__name__}.{function}"
         with blamed_on(f"{culprit} cannot be jitted: it"):
             traced, result = jax.make_jaxpr(call, return_shape=True)(
-                process, student, _INTEGER, _key()
+                process, student, _INTEGER, _key(generator)
             )
             faults = list(_faults(function, result, student, process))
         needed, (*_, uses_action, uses_key) = dce_jaxpr(
@@ -109,7 +127,7 @@ def _trace_all(signature: Signature) -> bool:
             raise UsageError(f"{culprit} {faults[0]}")
         student = result if function == "init" else student
         uses_keys |= uses_key and function in ("init", "train")
-    return uses_keys
+    return _Sound(generator, uses_keys)
 
 
 def _holds_a_key(student: Any) -> bool:

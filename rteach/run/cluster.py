@@ -21,7 +21,8 @@ from rteach.run.machine import Machine
 from rteach.run.plan import comparison_plan, versions
 from rteach.run.stint import Outcome, Stint, Tick
 
-_RAY_STINT_SECONDS = 15.0  # what a lost worker loses, and the longest wait after Ctrl-C
+_RAY_STINT_SECONDS = 15.0  # what a lost worker loses
+_PATIENCE = 25  # seconds, after Ctrl-C
 _RAY_RETRIES = 20
 
 Order = tuple[str, str, str]  # the domain, the manifest and the method: all that defines a job
@@ -59,7 +60,13 @@ class RayCrew(Crew):
 
     def work(self, job: Job, request: Stint, tell: Callable, stop: Callable[[], bool]) -> Outcome:
         options = {"memory": self.seed_bytes(job)} if self.machine.platform == "cpu" else {}
-        outcome, ticks = self._get(self._work.options(**options).remote(*_order(job), request))
+        promise, patience = self._work.options(**options).remote(*_order(job), request), _PATIENCE
+        while not self._ray.wait([promise], timeout=1)[0]:
+            # A task that is compiling, or has no node to run on, has nothing to save.
+            if stop() and (patience := patience - 1) <= 0:
+                self._ray.cancel(promise, force=True)
+                return None
+        outcome, ticks = self._get(promise)
         for tick in ticks:
             tell(tick)
         return outcome

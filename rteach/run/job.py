@@ -82,7 +82,7 @@ class Job:
         return Trainer(classroom, self.plan.teachers[self.method])
 
     def seed(self, number: Any = _INTEGER) -> Seed:
-        return Seed(number, self.plan.source.domain.keys)
+        return Seed(number, self.plan.generator)
 
     @property
     def training_shapes(self) -> Training:

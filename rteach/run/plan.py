@@ -51,6 +51,10 @@ class Plan:
     def methods(self) -> dict[str, Method]:
         return methods_of(self.source.domain)
 
+    @cached_property
+    def generator(self) -> str:
+        return checks.FAST_KEYS if self.source.is_built_in else checks.generator(self.process)
+
     def classroom(self, method: str, training: bool = False) -> Classroom:
         settings, process = self.teachers[method], self.process
         if method in self.source.domain.baselines:

@@ -48,7 +48,7 @@ def _step(process: Process, student: Any, action: jax.Array, age: jax.Array, key
     )
 
 
-def findings(process: Process, generator: str) -> Iterator[Finding]:
+def findings(process: Process) -> Iterator[Finding]:
     checks.require_sound(process)
     yield Finding(
         "shapes", "ok", "every function can be jitted, and train keeps the student's shape"
@@ -57,7 +57,7 @@ def findings(process: Process, generator: str) -> Iterator[Finding]:
         yield Finding("keys", "doubt", checks.DETERMINISTIC)
     else:
         yield Finding("keys", "ok", "students differ with their keys")
-    key = jax.random.key(0, impl=generator)
+    key = jax.random.key(0, impl=checks.generator(process))
     yield _effects(process, key)
     yield from _lives(process, key)
 
