@@ -1,8 +1,11 @@
 """Trained teachers' weights, as Orbax checkpoints in a run folder."""
 
+import errno
+import os
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from shutil import disk_usage
 from threading import Lock
 from typing import Any
 
@@ -15,10 +18,17 @@ from rteach.folder import RunFolder
 from rteach.run.block import History, Trained
 
 _ORBAX = Lock()
+_METADATA_BYTES = 1_000_000
 
 
 def save(path: Path, tree: Any) -> None:
     """Whole or not at all: Orbax writes under another name, then renames."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Orbax would fill the disk, leave the pieces, and fail with a page of errors.
+    if disk_usage(path.parent).free < _METADATA_BYTES + sum(
+        x.nbytes for x in jax.tree.leaves(tree)
+    ):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
     try:
         with _ORBAX:
             ocp.Checkpointer(ocp.StandardCheckpointHandler()).save(path, tree, force=True)
