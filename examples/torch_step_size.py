@@ -1,4 +1,4 @@
-"""A saved teacher steers a PyTorch optimiser.
+"""A saved teacher steers a PyTorch optimiser, on new Gaussian data and on digits.
 
 rteach compare step-size
 python examples/torch_step_size.py runs/step-size
@@ -10,29 +10,33 @@ import time
 import numpy as np
 import torch
 from sklearn.datasets import load_digits
+from torch import nn
 
 import rteach
 
-pixels, labels = load_digits(return_X_y=True)
-x, y = torch.tensor(pixels / 16, dtype=torch.float32), torch.tensor(labels)
-STEPS, WATCHED = 400, slice(0, None, 14)
+STEPS, SEEDS = 200, 20
+pixels, digits = load_digits(return_X_y=True)
+points = np.random.default_rng(1).standard_normal((1000, 10))
+DATA = {"gaussian": (points, points.argmax(axis=1)), "digits": (pixels[:1000] / 16, digits[:1000])}
 waits = []
 
 
-def steps_to_fit(rate, seed, teacher=None):
+def steps_to_fit(data, rate, seed, teacher=None):
     torch.manual_seed(seed)
-    model = torch.nn.Sequential(torch.nn.Linear(64, 96), torch.nn.ReLU(), torch.nn.Linear(96, 10))
+    inputs, labels = DATA[data]
+    x, y = torch.tensor(inputs, dtype=torch.float32), torch.tensor(labels)
+    layers = nn.Linear(x.shape[1], 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU()
+    model = nn.Sequential(*layers, nn.Linear(128, 10))
     optimiser = torch.optim.Adam(model.parameters(), rate)
     before = after = model(x).detach().numpy()
     for step in range(1, STEPS + 1):
         if teacher:
             began = time.perf_counter()
-            rate = teacher.step_size(rate, before[WATCHED], after[WATCHED], labels[WATCHED])
+            rate = optimiser.param_groups[0]["lr"] = teacher.step_size(rate, before, after, labels)
             waits.append(time.perf_counter() - began)
-            optimiser.param_groups[0]["lr"] = rate
         batch = torch.randint(len(y), (64,))
         optimiser.zero_grad()
-        torch.nn.functional.cross_entropy(model(x[batch]), y[batch]).backward()
+        nn.functional.cross_entropy(model(x[batch]), y[batch]).backward()
         optimiser.step()
         before, after = after, model(x).detach().numpy()
         if (after.argmax(axis=1) == labels).mean() >= 0.95:
@@ -40,15 +44,15 @@ def steps_to_fit(rate, seed, teacher=None):
     return STEPS
 
 
-def main(run, seeds=30):
+def main(run):
+    torch.set_num_threads(1)  # the model is tiny
     teacher = rteach.load_teacher(run)
     print(f"Steps to 95% accuracy, at most {STEPS}: the mean and its standard error")
-    for rate in (1e-4, 1e-3, 1e-2, 3e-2, 1e-1, 0.5):
-        steps = np.array(
-            [[steps_to_fit(rate, n, t) for n in range(seeds)] for t in (None, teacher)]
-        )
-        alone, taught = (f"{row.mean():.0f} ± {row.std() / seeds**0.5:.0f}" for row in steps)
-        print(f"from {rate:g}: {alone} alone, {taught} taught")
+    for data in DATA:
+        for rate in (1e-4, 1e-3, 5e-3, 2e-2, 0.5):
+            runs = [[steps_to_fit(data, rate, n, t) for n in range(SEEDS)] for t in (None, teacher)]
+            alone, taught = (f"{np.mean(r):.0f} ± {np.std(r) / SEEDS**0.5:.0f}" for r in runs)
+            print(f"{data} from {rate:g}: {alone} alone, {taught} taught", flush=True)
     print(f"{1000 * np.median(waits):.2f} ms a call")
 
 

@@ -131,6 +131,6 @@ def test_the_pytorch_example_follows_its_teacher(step_size_run):
             rates.append(teacher.step_size(*arguments))
             return rates[-1]
 
-    assert example["steps_to_fit"](0.01, 0, Listener()) == len(rates) - 1
+    assert example["steps_to_fit"]("digits", 0.01, 0, Listener()) == len(rates) - 1
     changes = {now / was for was, now in pairwise(rates) if now < 0.5}
     assert changes <= {0.5, 1, 2}
