@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -96,7 +97,9 @@ def hired(address: str | None, sources: Sequence[Source]) -> Iterator[Crew]:
         local: Any = {"include_dashboard": False} if address == "local" else {}
         environment = {"py_modules": sorted(set(files))} if files else None
         try:
-            ray.init(address, runtime_env=environment, logging_level=logging.ERROR, **local)
+            with warnings.catch_warnings():  # JAX warns of any fork, but Ray's go straight to exec
+                warnings.filterwarnings("ignore", "os.fork")
+                ray.init(address, runtime_env=environment, logging_level=logging.ERROR, **local)
         except (ConnectionError, ValueError) as error:
             raise UsageError(f"there is no Ray cluster at {address} ({error})") from error
     try:

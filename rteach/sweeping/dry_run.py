@@ -29,8 +29,7 @@ class DryRun:
 
     def __str__(self) -> str:
         return (
-            f"{len(self.cells):,} cells of {self.cells['shape'].nunique()} shapes need "
-            f"{self.compilations} compilations, then about "
+            f"Cells: {len(self.cells):,}. Compilations: {self.compilations}. After those, about "
             f"{timedelta(seconds=round(self.seconds))} on {self.crew}."
         )
 

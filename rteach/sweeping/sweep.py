@@ -83,14 +83,14 @@ class Sweep:
                     with work.folder.claimed(work.job.plan.manifest(self.index.platform)):
                         work.check()
                 if seeds := sum(len(work.seeds) for work in works):
-                    session.console.print(f"{stage}: {seeds:,} seeds in {len(works):,} cells")
+                    session.console.print(f"{stage}: {seeds:,} to run")
                 runner.run(works)
 
-            run("Tuning", self.tuning())
+            run("Tuning seeds", self.tuning())
             if not tune_only:
                 works = self.reported(self.chosen())
                 run("Fresh seeds", [work for work in works if not work.trained_in])
-                run("Transfers", [work for work in works if work.trained_in])
+                run("Seeds of transfers", [work for work in works if work.trained_in])
             yield
 
     def candidates(self) -> Iterator[tuple[str, Cell]]:
