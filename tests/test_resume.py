@@ -124,8 +124,15 @@ def test_a_full_disk_stops_the_run_and_loses_no_result(command, finished, tiny, 
     assert_same_bits(out, finished.path)
 
 
+# A shell's background job inherits an ignored SIGINT, which a terminal's would not.
+MAIN = (
+    "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    "from rteach.cli import main; main()"
+)
+
+
 def start(out, settings, *options):
-    line = [sys.executable, "-m", "rteach", "compare", "maze", "--methods", "pe-actions", "--seeds"]
+    line = [sys.executable, "-c", MAIN, "compare", "maze", "--methods", "pe-actions", "--seeds"]
     line += map(str, [*options, *as_options(settings), "--out", out])
     return subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
 
