@@ -73,6 +73,26 @@ def test_an_iteration_is_exactly_its_episodes():
     assert table.met.tolist() == [True, False]
 
 
+@pytest.mark.parametrize("rate", [0.5, 1e-4])
+def test_values_far_too_small_for_32_bits_are_those_of_64(rate):
+    """A corridor whose student knows the way but not its worth, against plain Python floats."""
+    length, episodes = 25, 30
+    env = Maze(Layout.parse("0" + "." * (length - 1) + "G"))
+    settings = TabularSettings(learning_rate=rate, epsilon=0.0, episodes=episodes)
+    learner = Tabular(env, 40, settings, jnp.zeros((length + 1, 1)))
+    blank = learner.init(key())
+    hinted = Table(blank.scaled.at[:, RIGHT].set(0.5), jnp.full(length + 1, 20.0), blank.met)
+    table = jax.jit(learner.train)(hinted, env.default_params, key())
+    worth = [0.5 * 2.0**-800] * length
+    for _ in range(episodes):
+        for cell in range(length):
+            target = 0.99**cell if cell == length - 1 else 0.99 * worth[cell + 1]
+            worth[cell] += rate * (target - worth[cell])
+    scaled, depth = np.array(table.scaled[:-1, RIGHT], float), np.array(table.depth[:-1], float)
+    np.testing.assert_allclose(scaled * 2 ** (-40 * depth), worth, rtol=1e-4)
+    np.testing.assert_allclose(table.values[:-1, RIGHT], worth, rtol=1e-4, atol=1e-20)
+
+
 def test_a_score_is_the_expected_return_with_ties_broken_at_random(small_maze):
     settings = {"domain.layout": small_maze, "student.score_episodes": 10_000}
     process = comparison_plan("maze", settings=settings).process
@@ -87,14 +107,16 @@ def test_a_score_is_the_expected_return_with_ties_broken_at_random(small_maze):
             ends = [cell if cell in numbers else (row, column) for cell in moves]
             returns = np.array([1 if cell == goal else 0.99 * later[cell] for cell in ends])
             worth[row, column] = returns[values[number] == values[number].max()].mean()
-    score = jax.jit(process.score)(Table(values, None), 2, key())
+    score = jax.jit(process.score)(Table(values, None, None), 2, key())
     assert 0.1 < score == pytest.approx(worth[process.learner.env.layout.starts["2"]], abs=0.015)
 
 
 def test_behavior_comes_from_the_cells_met_and_is_uniform_where_all_values_tie():
     process = comparison_plan("maze").process
     blank = process.init(key())
-    table = Table(blank.values.at[5, LEFT].set(0.3), blank.met.at[jnp.array([5, 9])].set(True))
+    table = Table(
+        blank.scaled.at[5, LEFT].set(0.3), jnp.zeros(127), blank.met.at[jnp.array([5, 9])].set(True)
+    )
     cells, actions = process.behavior(table, View("actions", 200), key())
     assert set(cells.tolist()) == {5, 9}
     expected = np.where(cells[:, None] == 5, np.eye(4)[LEFT], 0.25)
