@@ -33,7 +33,7 @@ RUNS_OUT = [0, 1, 0, 0, 1, 0]
         ("matiisen", (1, 0), [0.1, 0, 0.1, 0.1], [0, 0.1, 0, 0, 0.1, 0]),
         ("ruiz", (1, 0), [0.25, 0.25, 0.5, 0.75], [0, 0.25, 0.25, 0.25, 0.5, 0.5]),
         ("regret", (0, 0), np.array([-2, -2, -1, 0]) / 3, np.array([-3, -2, -2, -2, -1, -1]) / 3),
-        ("sparse-ruiz", (1, 0), [0, 0, 0, 0.75], [0, 0, 0, 0, 0, 0.5]),
+        ("sparse-ruiz", (1, 0), [0, 0, 0, 0.75], [0] * 6),
     ],
 )
 def test_each_reward_matches_its_formula(reward, weights, reaching, running_out):
@@ -57,7 +57,15 @@ def test_the_threshold_terminates_and_the_end_of_a_life_truncates():
     reached, ran_out = live(mdp, REACHES), live(mdp, RUNS_OUT)
     assert (reached.terminated.tolist(), reached.truncated.any()) == ([0, 0, 0, 1], False)
     assert (ran_out.truncated.tolist(), ran_out.terminated.any()) == ([0] * 5 + [1], False)
-    assert live(mdp.replace(reward="sparse-ruiz"), RUNS_OUT).terminated[-1]
+    assert live(mdp.replace(reward="l2t"), RUNS_OUT).terminated[-1]
+
+
+@pytest.mark.parametrize("reward", ["ruiz", "sparse-ruiz"])
+def test_a_teacher_paid_the_score_earns_more_by_reaching_the_threshold_than_by_stalling(reward):
+    mdp = TeachingMDP(ladder(), states.nothing, reward)
+    early, stalled = live(mdp, [1] * 6), live(mdp, [1, 1, 0, 0, 0, 1])
+    assert early.ended.tolist() == [False] * 5 + [True]
+    assert early.reward.sum() > stalled.reward.sum()
 
 
 def test_a_student_at_the_threshold_trains_on_the_target():

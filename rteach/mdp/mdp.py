@@ -85,14 +85,13 @@ class TeachingMDP(struct.PyTreeNode):
         after = after.replace(observation=self.state(process, after, state_key))
 
         progress = self.task_progress * on_task + self.target_progress * on_target
-        last = (
-            reached | (after.iteration >= process.iterations) | (after.iteration == self.life_limit)
-        )
-        age = after.iteration / process.iterations
         reward = REWARDS[self.reward]
+        won = reached & reward.ends_at_threshold
+        last = won | (after.iteration >= process.iterations) | (after.iteration == self.life_limit)
+        age = after.iteration / process.iterations
         shortfall = (process.threshold - target_score) / score_unit(process.threshold)
         paid = reward.pay(Outcome(progress, target_score, shortfall, reached, last, age))
-        terminated = last if reward.paid_at_end else reached
+        terminated = last if reward.paid_at_end else won
         return after, Transition(
             life.observation, action, paid, after.observation, terminated, last & ~terminated
         )

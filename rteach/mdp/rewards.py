@@ -24,6 +24,8 @@ class Reward(NamedTuple):
     pay: Callable[[Outcome], jax.Array]
     # A reward paid at the end makes the end of a life terminal. Otherwise it is a truncation.
     paid_at_end: bool = False
+    # If the threshold ended the pay of a score, a teacher would hold its student just under it.
+    ends_at_threshold: bool = True
 
 
 REWARDS: dict[RewardName, Reward] = {
@@ -31,7 +33,7 @@ REWARDS: dict[RewardName, Reward] = {
     "time-to-threshold": Reward(lambda o: o.reached - 1.0),
     "l2t": Reward(lambda o: jnp.where(o.last, -jnp.log(o.age), 0.0), paid_at_end=True),
     "matiisen": Reward(lambda o: o.progress),
-    "ruiz": Reward(lambda o: o.score),
-    "sparse-ruiz": Reward(lambda o: jnp.where(o.last, o.score, 0.0), paid_at_end=True),
+    "ruiz": Reward(lambda o: o.score, ends_at_threshold=False),
+    "sparse-ruiz": Reward(lambda o: o.score * (o.shortfall <= 0), ends_at_threshold=False),
     "regret": Reward(lambda o: o.progress - jnp.maximum(o.shortfall, 0)),
 }
