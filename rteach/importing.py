@@ -3,7 +3,7 @@
 import os
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from hashlib import sha256
 from importlib import import_module
@@ -16,12 +16,23 @@ from rteach.errors import UsageError, known
 
 
 def file_of(reference: str) -> Path | None:
-    place = reference.strip().rpartition(":")[0]
+    place, _ = _parts(reference)
     return Path(place).expanduser() if place.lower().endswith(".py") else None
 
 
+def with_file(reference: str, changed: Callable[[Path], object]) -> str:
+    """`reference` with its file changed, if it has one."""
+    file = file_of(reference)
+    return f"{changed(file)}:{_parts(reference)[1]}" if file else reference.strip()
+
+
+def _parts(reference: str) -> tuple[str, str]:
+    place, _, name = reference.rpartition(":")
+    return place.strip(), name.strip()
+
+
 def resolve(reference: str) -> Any:
-    place, _, name = reference.strip().rpartition(":")
+    place, name = _parts(reference)
     if not place or not name:
         raise UsageError(f"{reference} names nothing; write file.py:name or module:name")
     with blamed_on(place):

@@ -166,7 +166,7 @@ def test_every_method_traces_in_every_domain_and_recipe(domain, recipe):
     methods = methods_of(load(domain).domain)
     suited = [name for name, method in methods.items() if method.suits(usual.process)]
     plan = comparison_plan(domain, suited, recipe=recipe)
-    assert plan.manifest().measure() == usual.manifest().measure()
+    assert plan.manifest("cpu").measure() == usual.manifest("cpu").measure()
     # The recipes change only the teachers that learn.
     for method in (name for name in suited if methods[name].learns or recipe == "default"):
         job = Job(plan, method)

@@ -8,6 +8,7 @@ import pytest
 import rteach
 from rteach import UsageError
 from rteach.domains.loading import load
+from rteach.run import checks
 from rteach.run.plan import comparison_plan
 from support import TINY, key, ladder
 
@@ -64,6 +65,31 @@ def test_an_edited_domain_is_a_different_run_but_a_comment_is_no_edit(command):
     assert folder(LEARNER) == folder(f"# A note.\n{LEARNER}") == "mine-py-make"
     assert folder(LEARNER.replace("point**2", "point**4")) == "mine-py-make-2"
     assert folder(LEARNER.replace("jnp.array(SIZES)", "2 * jnp.array(SIZES)")) == "mine-py-make-3"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("iterations=80", "iterations=90"),
+        ("target=2", "target=3"),
+        ("geomspace(1e-3, 1,", "geomspace(1e-3, 1 + view.sharp,"),
+        ("geomspace(1e-3, 1,", "geomspace(1e-3, 1 + (view.outputs == 'values'),"),
+        *(
+            ("    def init(", f"    def {name}(self, given):\n        return {body}\n    def init(")
+            for name, body in [
+                ("easiest", "1"),
+                ("parameters", "2 * given"),
+                ("codebooks", "None, jnp.ones((3, 1))"),
+            ]
+        ),
+    ],
+)
+def test_every_kind_of_edit_changes_the_digest(tmp_path, old, new):
+    def digest(name, text):
+        (tmp_path / name).write_text(text)
+        return checks.digest(comparison_plan(f"{tmp_path / name}:make", "random").process)
+
+    assert digest("one.py", LEARNER) != digest("other.py", LEARNER.replace(old, new))
 
 
 def test_opening_a_folder_runs_no_code_that_it_names(command):

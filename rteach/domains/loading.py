@@ -35,8 +35,7 @@ def load(given: Given | Source) -> Source:
         name = getattr(given, "__name__", type(given).__name__)
         return Source(f"python:{name}", _domain(name, given), None)
     if ":" in given or given.strip().lower().endswith(".py"):
-        found, file = importing.resolve(given), importing.file_of(given)
-        name = f"{file.name}:{given.rpartition(':')[2].strip()}" if file else given.strip()
+        found, name = importing.resolve(given), importing.with_file(given, lambda file: file.name)
         return Source(name, (_made_once if callable(found) else _domain)(name, found), given)
     name = known("domain", given, DOMAINS)
     module, attribute = DOMAINS[name][0].split(":")

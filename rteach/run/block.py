@@ -8,6 +8,7 @@ import numpy as np
 
 from rteach.folder import Arrays
 from rteach.run.job import Job, Stream
+from rteach.run.tracing import is_key
 from rteach.teaching.classroom import Curves
 from rteach.teaching.training import Training
 
@@ -66,14 +67,14 @@ class Block:
 
         def placed(like: jax.Array) -> jax.Array:
             rows: Any = state.leaves.pop(0)[self._lanes]
-            if _is_key(like):
+            if is_key(like):
                 rows = jax.random.wrap_key_data(rows, impl=jax.random.key_impl(like))
             return jax.device_put(rows, like.sharding)
 
         return jax.tree.map(placed, fresh)
 
     def snapshot(self, training: Training) -> Snapshot:
-        leaves = [jax.random.key_data(x) if _is_key(x) else x for x in jax.tree.leaves(training)]
+        leaves = [jax.random.key_data(x) if is_key(x) else x for x in jax.tree.leaves(training)]
         return Snapshot(self.seeds, *self._fetch((training.record.steps, leaves)))
 
     def advance(self, training: Training) -> Training:
@@ -135,7 +136,3 @@ class Block:
 
     def _fetch(self, tree: Any) -> Any:
         return jax.tree.map(lambda x: np.array(x)[: self.count], tree)
-
-
-def _is_key(array: jax.Array) -> bool:
-    return jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)

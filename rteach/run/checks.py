@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import lru_cache
 from hashlib import sha256
 from math import isfinite
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import jax
 import jax.numpy as jnp
@@ -14,8 +14,8 @@ from jax.interpreters.partial_eval import dce_jaxpr
 
 from rteach.errors import UsageError
 from rteach.importing import blamed_on
-from rteach.process import Behavior, Process, Trial, View
-from rteach.run.tracing import Signature, equations
+from rteach.process import Behavior, Outputs, Process, Trial, View
+from rteach.run.tracing import INTEGER, Signature, equations, is_key
 
 DETERMINISTIC = (
     "neither init nor train uses its key, so all students are alike; "
@@ -23,8 +23,7 @@ DETERMINISTIC = (
 )
 # On a CPU, Philox compiles and runs much faster than JAX's default, but has no Poisson sampler.
 FAST_KEYS, USUAL_KEYS = "philox4x32", "threefry2x32"
-_VIEW = View("actions", pairs=7)
-_INTEGER = jax.ShapeDtypeStruct((), np.int32)
+_VIEW, *_OTHER_VIEWS = (View(out, 7, sharp) for out in get_args(Outputs) for sharp in (False, True))
 
 
 def require_sound(process: Any) -> None:
@@ -52,8 +51,13 @@ def require_sound(process: Any) -> None:
 
 def digest(process: Process) -> str:
     """It changes with anything that the process computes or holds, and with nothing else."""
-    total = sha256(_lowered(Signature.of(process)))
-    for leaf in jax.tree.leaves(process):
+    shape = process.actions, process.target, process.iterations, process.graduates
+    total = sha256(repr(shape).encode() + _lowered(Signature.of(process)))
+    codebooks = [process.codebooks(_VIEW)]
+    for view in _OTHER_VIEWS:
+        with suppress(Exception):
+            codebooks.append(process.codebooks(view))
+    for leaf in jax.tree.leaves((process, codebooks)):
         total.update(np.ascontiguousarray(leaf).data.cast("B") if np.size(leaf) else b"")
     return total.hexdigest()[:16]
 
@@ -69,12 +73,14 @@ def generator(process: Process) -> str:
 
 @lru_cache(maxsize=64)
 def _lowered(signature: Signature) -> bytes:
-    def everything(process: Process, student: Any, action: Any, key: Any) -> list[Any]:
-        return [call(process, student, action, key) for call in _CALLS.values()]
-
-    (process,), key = signature.shapes(), _key(_checked(signature).generator)
-    student = jax.eval_shape(_CALLS["init"], process, None, None, key)
-    return jax.jit(everything).lower(process, student, _INTEGER, key).as_text().encode()
+    """Only some methods ask for the other views, so a process need not have them."""
+    sound, (process,) = _checked(signature), signature.shapes()
+    traces, student, key = list(sound.traces), sound.traces[0].out_info, _key(sound.generator)
+    for view in _OTHER_VIEWS:
+        with suppress(Exception):
+            behavior = jax.jit(type(process).behavior, static_argnums=2)
+            traces.append(behavior.trace(process, student, view, key))
+    return "".join(each.lower().as_text() for each in traces).encode()
 
 
 _CALLS: dict[str, Callable[[Any, Any, Any, Any], Any]] = {
@@ -82,6 +88,8 @@ _CALLS: dict[str, Callable[[Any, Any, Any, Any], Any]] = {
     "train": lambda process, student, action, key: process.train(student, action, key),
     "score": lambda process, student, action, key: process.score(student, action, key),
     "behavior": lambda process, student, action, key: process.behavior(student, _VIEW, key),
+    "parameters": lambda process, student, action, key: process.parameters(student),
+    "easiest": lambda process, student, action, key: process.easiest(student),
     "context": lambda process, student, action, key: process.context(student),
     "trial": lambda process, student, action, key: process.trial(student, action, 3, 7, key),
     "description": lambda process, student, action, key: process.description(student, action),
@@ -97,6 +105,7 @@ def _key(generator: str) -> Any:
 class _Sound(NamedTuple):
     generator: str
     uses_keys: bool  # in making or training a student
+    traces: list[Any]  # of `_CALLS`
 
 
 @lru_cache(maxsize=64)
@@ -107,13 +116,12 @@ def _checked(signature: Signature) -> _Sound:
 
 
 def _trace_all(signature: Signature, generator: str) -> _Sound:
-    (process,), student, uses_keys = signature.shapes(), None, False
+    (process,), student, uses_keys, traces = signature.shapes(), None, False, []
     for function, call in _CALLS.items():
         culprit = f"{type(process).__name__}.{function}"
         with blamed_on(f"{culprit} cannot be jitted: it"):
-            traced, result = jax.make_jaxpr(call, return_shape=True)(
-                process, student, _INTEGER, _key(generator)
-            )
+            traces.append(jax.jit(call).trace(process, student, INTEGER, _key(generator)))
+            traced, result = traces[-1].jaxpr, traces[-1].out_info
             faults = list(_faults(function, result, student, process))
         needed, (*_, uses_action, uses_key) = dce_jaxpr(
             traced.jaxpr, [True] * len(traced.out_avals)
@@ -127,12 +135,11 @@ def _trace_all(signature: Signature, generator: str) -> _Sound:
             raise UsageError(f"{culprit} {faults[0]}")
         student = result if function == "init" else student
         uses_keys |= uses_key and function in ("init", "train")
-    return _Sound(generator, uses_keys)
+    return _Sound(generator, uses_keys, traces)
 
 
 def _holds_a_key(student: Any) -> bool:
-    kinds = jax.dtypes.prng_key, jnp.uint32
-    return any(jnp.issubdtype(x.dtype, kind) for x in jax.tree.leaves(student) for kind in kinds)
+    return any(is_key(x) or x.dtype == jnp.uint32 for x in jax.tree.leaves(student))
 
 
 def _faults(function: str, result: Any, student: Any, process: Process) -> Iterator[str]:

@@ -14,7 +14,7 @@ from typing import Any
 from rteach.domains.loading import Source
 from rteach.errors import UsageError
 from rteach.folder import Manifest, flat
-from rteach.importing import file_of
+from rteach.importing import file_of, with_file
 from rteach.run import programs, stint
 from rteach.run.crew import Crew
 from rteach.run.job import Job
@@ -52,7 +52,7 @@ class RayCrew(Crew):
 
     def seed_bytes(self, job: Job) -> int:
         """Programs differ with the platform, and the workers' may not be the driver's."""
-        if (order := _order(job)) not in self._sizes:
+        if (order := _order(job, self.machine.platform)) not in self._sizes:
             self._sizes[order] = self._get(self._measure.remote(*order))
         return self._sizes[order]
 
@@ -61,7 +61,10 @@ class RayCrew(Crew):
 
     def work(self, job: Job, request: Stint, tell: Callable, stop: Callable[[], bool]) -> Outcome:
         options = {"memory": self.seed_bytes(job)} if self.machine.platform == "cpu" else {}
-        promise, patience = self._work.options(**options).remote(*_order(job), request), _PATIENCE
+        promise, patience = (
+            self._work.options(**options).remote(*_order(job, self.machine.platform), request),
+            _PATIENCE,
+        )
         while not self._ray.wait([promise], timeout=1)[0]:
             # A task that is compiling, or has no node to run on, has nothing to save.
             if stop() and (patience := patience - 1) <= 0:
@@ -119,12 +122,11 @@ def _own_files(source: Source) -> list[Path]:
     ]
 
 
-def _order(job: Job) -> Order:
+def _order(job: Job, platform: str) -> Order:
     source = job.plan.source
     assert source.reference
-    file = file_of(source.reference)
-    domain = f"{file.stem}:{source.name.rpartition(':')[2]}" if file else source.reference
-    return domain, job.plan.manifest().model_dump_json(), job.method
+    domain = with_file(source.reference, lambda file: file.stem)
+    return domain, job.plan.manifest(platform).model_dump_json(), job.method
 
 
 def _machine(drivers: dict[str, str]) -> Machine:

@@ -12,11 +12,9 @@ from flax import struct
 
 from rteach.run.plan import Plan
 from rteach.run.programs import Program
-from rteach.run.tracing import Signature
+from rteach.run.tracing import INTEGER, Signature
 from rteach.teaching.classroom import Classroom, Curves
 from rteach.teaching.training import Trainer, Training
-
-_INTEGER = jax.ShapeDtypeStruct((), np.int32)
 
 
 class Stream(IntEnum):
@@ -81,7 +79,7 @@ class Job:
         classroom = self.plan.classroom(self.method, training=self.trains)
         return Trainer(classroom, self.plan.teachers[self.method])
 
-    def seed(self, number: Any = _INTEGER) -> Seed:
+    def seed(self, number: Any = INTEGER) -> Seed:
         return Seed(number, self.plan.generator)
 
     @property
@@ -104,7 +102,7 @@ class Job:
             return Program(function, Signature.of(*arguments), isinstance(arguments[-1], Training))
 
         def evaluation(classroom: Classroom, students: int) -> Program:
-            return program(_evaluator(students), classroom, seed, _INTEGER, self.weight_shapes)
+            return program(_evaluator(students), classroom, seed, INTEGER, self.weight_shapes)
 
         programs, seed = {}, self.seed()
         if self.trains:

@@ -79,7 +79,7 @@ class Plan:
             raise UsageError("teacher.student_spread needs a student.learning_rate; set it to 1")
         return {"learning_rate": Range(rate / factor, rate * factor, True), **self.draws}
 
-    def manifest(self, platform: str = "") -> Manifest:
+    def manifest(self, platform: str) -> Manifest:
         process, grid = self.process, self.process.grid()
         settings = {name: group.model_dump(mode="json") for name, group in self.settings.items()}
         settings["student"] |= {name: str(draw) for name, draw in self.draws.items()}

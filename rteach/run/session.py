@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rich.console import Console
@@ -64,15 +64,13 @@ class Session:
             manifest = plan.manifest(crew.machine.platform)
             folder = RunFolder.chosen(out, name, manifest)
             folder.refuse(manifest)
-
-            def works() -> list[Work]:
-                return [
-                    Work(Job(plan, method), folder, plan.seeds, crew, method, trained_in)
-                    for method in plan.teachers
-                ]
-
-            for work in works():
+            works = [
+                Work(Job(plan, method), folder, plan.seeds, crew, method, trained_in)
+                for method in plan.teachers
+            ]
+            for work in works:
                 work.check()
             with self.runner(crew, folder, manifest) as runner:
-                runner.run(works())  # anew, since another process may just have finished seeds
+                # Copies look at the folder again: another process may just have finished seeds.
+                runner.run([replace(work) for work in works])
                 yield folder

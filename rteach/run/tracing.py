@@ -7,8 +7,10 @@ from math import prod
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 from jax.extend.core import Jaxpr, subjaxprs
 
+INTEGER = jax.ShapeDtypeStruct((), np.int32)
 _LIVE_TEMPORARIES = 4
 
 
@@ -64,6 +66,10 @@ def equations(jaxpr: Jaxpr) -> Iterator[Any]:
     yield from jaxpr.eqns
     for inner in subjaxprs(jaxpr):
         yield from equations(inner)
+
+
+def is_key(array: Any) -> bool:
+    return jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
 
 
 def _bytes(value: Any) -> int:

@@ -12,6 +12,7 @@ import numpy as np
 from rteach.batching import all_finite
 from rteach.process import Process, View
 from rteach.run import checks
+from rteach.run.tracing import is_key
 
 _SECONDS = 10.0
 _LIVES = 40
@@ -81,7 +82,7 @@ def _effects(process: Process, key: jax.Array) -> Finding:
 def _fingerprint(so_far: bytes, student: Any) -> bytes:
     total = sha256(so_far)
     for leaf in jax.tree.leaves(student):
-        if not jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+        if not is_key(leaf):
             total.update(np.asarray(leaf).tobytes())
     return total.digest()
 

@@ -16,7 +16,7 @@ from rteach.domains import DOMAINS, loading
 from rteach.domains.loading import Source
 from rteach.errors import UsageError, known
 from rteach.folder import Manifest, slug
-from rteach.importing import file_of
+from rteach.importing import with_file
 from rteach.methods import methods_of
 from rteach.run.job import Job
 from rteach.run.plan import Plan, comparison_plan, evaluation_plan, keys_of
@@ -26,6 +26,7 @@ from rteach.sweeping.file import Layer, Layers, SweepFile, Transfer, Variant, at
 
 MAX_CELLS = 5000
 MAX_RUNS = 10_000_000
+_ANY_PLATFORM = ""  # a cell is the same cell wherever it runs
 _OF_THE_PROBLEM = ("domain", "student", "evaluation")
 
 
@@ -37,7 +38,7 @@ class Cells:
     teachers_from: dict[str, str] = field(default_factory=dict)  # for the cells of transfers
 
     def add(self, problem: str, entry: str, plan: Plan, **fields: Any) -> Cell:
-        cell = Cell(name=_name(plan.manifest()), **fields)
+        cell = Cell(name=_name(plan.manifest(_ANY_PLATFORM)), **fields)
         self.problems.setdefault(problem, {}).setdefault(entry, []).append(cell)
         self.plans[cell.name] = plan
         return cell
@@ -154,7 +155,8 @@ def _add_transfer(cells: Cells, problem: str, name: str, transfer: Transfer, fol
     for entry, rivals in cells.problems[problem].items():
         for rival in rivals:
             trained, settings = cells.plans[rival.name], _anchored(transfer.set, folder)
-            plan = evaluation_plan(trained.manifest(), other or trained.source, settings)
+            run = trained.manifest(_ANY_PLATFORM)
+            plan = evaluation_plan(run, other or trained.source, settings)
             (method,) = plan.teachers
             require_fit(method, Job(trained, method).weight_shapes, Job(plan, method).weight_shapes)
             fields = {"tuning": rival.tuning, "choices": rival.choices}
@@ -178,8 +180,7 @@ def _refuse_absurd(cells: int, file: SweepFile) -> None:
 
 
 def _source(name: str, folder: Path) -> Source:
-    file = file_of(name)
-    return loading.load(f"{folder / file}:{name.rpartition(':')[2]}" if file else name)
+    return loading.load(with_file(name, folder.joinpath))
 
 
 def _anchored(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
