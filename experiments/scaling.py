@@ -18,15 +18,15 @@ def leave(metrics):
     os._exit(0)
 
 
-def measured(*arguments, cores=CORES):
+def measured(*arguments, cores=CORES, status=0):
     """Wall seconds and peak gigabytes of one command, in a new folder."""
     with TemporaryDirectory() as folder:
         command = ["taskset", "-c", ",".join(map(str, cores)), sys.executable, "-m", "rteach"]
         began = time.monotonic()
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         process = subprocess.Popen([*command, *map(str, arguments)], cwd=folder, **quiet)
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0, arguments
+        _, ending, usage = os.wait4(process.pid, 0)
+        assert os.waitstatus_to_exitcode(ending) == status, arguments
         return time.monotonic() - began, usage.ru_maxrss / 1e6
 
 

@@ -42,10 +42,13 @@ class Method:
 def _dqn(
     process: Process, settings: TeacherSettings, state: states.State, codebooks: Codebooks
 ) -> Classroom:
-    numbers = settings.task_progress, settings.target_progress, settings.life_limit
-    mdp = TeachingMDP(process, state, settings.reward, settings.easiest_first, *numbers)
+    weights = settings.task_progress, settings.target_progress, settings.overall_progress
+    mdp = TeachingMDP(
+        process, state, settings.reward, settings.easiest_first, *weights, settings.life_limit
+    )
     network = QNetwork.of(settings, len(process.actions), process.target)
-    return Classroom(mdp, DQN(settings, network, process.iterations, codebooks))
+    longest = min(process.iterations, settings.life_limit or process.iterations)
+    return Classroom(mdp, DQN(settings, network, longest, codebooks))
 
 
 def _embedding(outputs: Outputs, process: Process, settings: TeacherSettings) -> Classroom:

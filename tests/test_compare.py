@@ -171,7 +171,7 @@ def test_every_method_traces_in_every_domain_and_recipe(domain, recipe):
     for method in (name for name in suited if methods[name].learns or recipe == "default"):
         job = Job(plan, method)
         held = sum(x.nbytes for x in map(np.asarray, jax.tree.leaves(job.classroom)))
-        assert job.seed_bytes() > held
+        assert job.seed_bytes > held
 
 
 def test_the_forecast_weighs_each_method_by_its_own_speed():

@@ -192,7 +192,7 @@ def test_the_most_particular_table_holds(tmp_path):
     )
     cells = expand(read(tmp_path / "a.toml", domains="maze,cliff-world"), tmp_path)
     taus = {
-        (problem, row): [cells.plans[cell.name].teachers["l2t"].tau for cell in rivals]
+        (problem, row): [cells.jobs[cell.name].plan.teachers["l2t"].tau for cell in rivals]
         for problem, rows in cells.problems.items()
         for row, rivals in rows.items()
     }
@@ -213,4 +213,4 @@ def test_a_file_as_windows_saves_it_reads_the_same(tiny, tmp_path):
 
 @pytest.mark.parametrize("file", sorted(ROOT.glob("ex*/**/*.toml")), ids=lambda file: file.name)
 def test_the_projects_sweep_files_resolve(file):
-    assert expand(read(file), file.parent).plans
+    assert expand(read(file), file.parent).jobs

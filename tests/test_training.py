@@ -59,6 +59,15 @@ def test_dqn_finds_the_known_values_though_lives_are_cut_short(method, changes):
     np.testing.assert_allclose(curves.scores, [[0.25, 0.5, 0.75]])
 
 
+def test_a_step_of_weight_decay_is_adamws():
+    trainer = trainer_for("narvekar", ladder(), batch_size=8, weight_decay=3.0, round_steps=1)
+    plain = trainer_for("narvekar", ladder(), batch_size=8, round_steps=1)
+    before = trainer.start(key()).teacher.weights
+    decayed, kept = (train(each, key()).teacher.weights for each in (trainer, plain))
+    expected = jax.tree.map(lambda after, was: after - 0.01 * 3 * was, kept, before)
+    chex.assert_trees_all_close(decayed, expected, atol=1e-6)
+
+
 def test_epsilon_decays_from_the_first_update_to_its_floor():
     changes = {"students": 1, "batch_size": 4, "epsilon": 0.5, "epsilon_floor": 0.01}
     trainer = trainer_for("narvekar", ladder(rungs=99), episodes=2, **changes)

@@ -47,11 +47,11 @@ class Layout:
     def walls(self) -> NDArray[np.bool_]:
         return np.array([list(row) for row in self.rows]) == WALL
 
-    @property
+    @cached_property
     def goal(self) -> Cell:
         return self._find(GOAL)[0]
 
-    @property
+    @cached_property
     def starts(self) -> dict[str, Cell]:
         """The cell of each start, in the order of their marks."""
         return {mark: cells[0] for mark in START_MARKS if (cells := self._find(mark))}

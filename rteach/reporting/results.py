@@ -109,12 +109,16 @@ class Results:
 
     def under_teaching(self, method: MethodResults) -> np.ndarray:
         """Which iterations came before the student reached the threshold."""
-        reached = method.scores >= np.float32(self.manifest.process.threshold)
-        return np.cumsum(reached, axis=2, dtype=np.int32) - reached == 0
+        return np.arange(method.scores.shape[2]) < self._arrivals(method)[1][..., None]
+
+    def _arrivals(self, method: MethodResults) -> tuple[np.ndarray, np.ndarray]:
+        """For each student, whether it reached the threshold, and its iterations under teaching."""
+        above = method.scores >= np.float32(self.manifest.process.threshold)
+        reached = above.any(axis=2)
+        return reached, np.where(reached, above.argmax(axis=2) + 1, above.shape[2])
 
     def _rows(self, name: str, method: MethodResults) -> pd.DataFrame:
-        reached = (method.scores >= np.float32(self.manifest.process.threshold)).any(axis=2)
-        taught = self.under_teaching(method).sum(axis=2)
+        reached, taught = self._arrivals(method)
         steps = (taught * reached).sum(axis=1)
         students = reached.sum(axis=1)
         measures = {

@@ -44,16 +44,16 @@ class Block:
     def __init__(self, job: Job, per_device: int, seeds: Sequence[int]) -> None:
         self.job, self.count = job, len(seeds)
         self._lanes = np.resize(np.arange(self.count), per_device * jax.local_device_count())
-        self._seed = job.seed(np.array(seeds, np.int32)[self._lanes])
-        self.seeds = self._seed.number[: self.count]
+        self.seed = job.seed(np.array(seeds, np.int32)[self._lanes])
+        self.seeds = self.seed.number[: self.count]
         self.compilations = {name: each.compiled(per_device) for name, each in job.programs.items()}
 
-    def _run(self, program: str, *arguments: Any) -> Any:
+    def run(self, program: str, *arguments: Any) -> Any:
         return self.compilations[program].result()(*arguments)
 
     def start(self, snapshots: Sequence[Snapshot] = ()) -> Training:
         """Each seed from the furthest snapshot that has it, or else from the beginning."""
-        fresh = self._run("start", self.job.trainer, self._seed)
+        fresh = self.run("start", self.job.trainer, self.seed)
         if not snapshots:
             return fresh
         state = self.snapshot(fresh)
@@ -80,10 +80,10 @@ class Block:
     def advance(self, training: Training) -> Training:
         """One round of training, and its validation."""
         trainer = self.job.trainer
-        training = self._run("round", trainer, self._seed, training)
+        training = self.run("round", trainer, self.seed, training)
         if "validate" in self.compilations:
             curves = self._curves("validate", trainer.classroom, training.candidate)
-            training = self._run("keep", trainer, curves.scores, training)
+            training = self.run("keep", trainer, curves.scores, training)
         return training
 
     def share_done(self, training: Training) -> float:
@@ -131,8 +131,8 @@ class Block:
         return results | {"seed": self.seeds, "diverged": diverged}
 
     def _curves(self, program: str, classroom: Any, weights: Any) -> Curves:
-        streams = np.full_like(self._seed.number, Stream[program.upper()])
-        return self._run(program, classroom, self._seed, streams, weights)
+        streams = np.full_like(self.seed.number, Stream[program.upper()])
+        return self.run(program, classroom, self.seed, streams, weights)
 
     def _fetch(self, tree: Any) -> Any:
         return jax.tree.map(lambda x: np.array(x)[: self.count], tree)

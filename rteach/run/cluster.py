@@ -140,7 +140,7 @@ def _require_versions(drivers: dict[str, str]) -> None:
 
 
 def _seed_bytes(domain: str, run: str, method: str) -> int:
-    return _job(domain, run, method).seed_bytes()
+    return _job(domain, run, method).seed_bytes
 
 
 def _work_remotely(domain: str, run: str, method: str, request: Stint) -> tuple[Outcome, list]:

@@ -19,7 +19,7 @@ class Crew:
         return str(self.machine)
 
     def seed_bytes(self, job: Job) -> int:
-        return job.seed_bytes()
+        return job.seed_bytes
 
     def workers_for(self, fit: int) -> int:
         return min(self.workers, fit)

@@ -82,14 +82,15 @@ class Job:
     def seed(self, number: Any = INTEGER) -> Seed:
         return Seed(number, self.plan.generator)
 
-    @property
+    @cached_property
     def training_shapes(self) -> Training:
         return Program(_start, Signature.of(self.trainer, self.seed())).traced.results
 
     @property
     def weight_shapes(self) -> Any:
-        return self.training_shapes.candidate if self.learns else None
+        return self.training_shapes.record.weights if self.learns else None
 
+    @cached_property
     def seed_bytes(self) -> int:
         """The memory for one seed, found without compiling."""
         return max(program.traced.footprint for program in self.programs.values())

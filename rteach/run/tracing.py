@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
@@ -24,11 +24,7 @@ class Signature(NamedTuple):
     def of(cls, *arguments: Any) -> "Signature":
         leaves, structure = jax.tree.flatten(arguments)
         types = (x if hasattr(x, "dtype") else jax.typeof(x) for x in leaves)
-        canonical = jax.dtypes.canonicalize_dtype
-        return cls(
-            structure,
-            tuple(jax.ShapeDtypeStruct(x.shape, canonical(x.dtype, True)) for x in types),
-        )
+        return cls(structure, tuple(_type(x.shape, x.dtype) for x in types))
 
     def shapes(self) -> tuple:
         return jax.tree.unflatten(self.structure, self.types)
@@ -70,6 +66,11 @@ def equations(jaxpr: Jaxpr) -> Iterator[Any]:
 
 def is_key(array: Any) -> bool:
     return jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
+
+
+@cache
+def _type(shape: tuple[int, ...], dtype: Any) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(dtype, True))
 
 
 def _bytes(value: Any) -> int:

@@ -34,13 +34,13 @@ _OF_THE_PROBLEM = ("domain", "student", "evaluation")
 class Cells:
     file: SweepFile
     problems: dict[str, Entries] = field(default_factory=dict)
-    plans: dict[str, Plan] = field(default_factory=dict)  # by cell, each of one method
+    jobs: dict[str, Job] = field(default_factory=dict)  # by cell
     teachers_from: dict[str, str] = field(default_factory=dict)  # for the cells of transfers
 
     def add(self, problem: str, entry: str, plan: Plan, **fields: Any) -> Cell:
         cell = Cell(name=_name(plan.manifest(_ANY_PLATFORM)), **fields)
         self.problems.setdefault(problem, {}).setdefault(entry, []).append(cell)
-        self.plans[cell.name] = plan
+        self.jobs[cell.name] = Job(plan, *plan.teachers)
         return cell
 
 
@@ -154,13 +154,12 @@ def _add_transfer(cells: Cells, problem: str, name: str, transfer: Transfer, fol
     other = _source(transfer.domain, folder) if transfer.domain else None
     for entry, rivals in cells.problems[problem].items():
         for rival in rivals:
-            trained, settings = cells.plans[rival.name], _anchored(transfer.set, folder)
-            run = trained.manifest(_ANY_PLATFORM)
-            plan = evaluation_plan(run, other or trained.source, settings)
-            (method,) = plan.teachers
-            require_fit(method, Job(trained, method).weight_shapes, Job(plan, method).weight_shapes)
+            trained, settings = cells.jobs[rival.name], _anchored(transfer.set, folder)
+            run = trained.plan.manifest(_ANY_PLATFORM)
+            plan = evaluation_plan(run, other or trained.plan.source, settings)
             fields = {"tuning": rival.tuning, "choices": rival.choices}
             cell = cells.add(f"{problem}, then {name}", entry, plan, **fields)
+            require_fit(trained.method, trained.weight_shapes, cells.jobs[cell.name].weight_shapes)
             cells.teachers_from[cell.name] = rival.name
 
 

@@ -12,8 +12,7 @@ from rteach.folder import RunFolder, numbered
 from rteach.reporting import choosing
 from rteach.run.cluster import hired
 from rteach.run.crew import Crew
-from rteach.run.job import Job
-from rteach.run.plan import Plan, versions
+from rteach.run.plan import versions
 from rteach.run.session import Session
 from rteach.run.work import Work
 from rteach.sweep_folder import FIRST_TUNING_SEED, Cell, Index, SweepFolder
@@ -53,7 +52,7 @@ class Sweep:
         part = parse_shard(shard)
         with file.at(path):
             cells = expand(file.read(path, **overrides), path.parent)
-        with hired(ray, list({plan.source for plan in cells.plans.values()})) as crew:
+        with hired(ray, list({job.plan.source for job in cells.jobs.values()})) as crew:
             index = Index(
                 versions=versions(),
                 platform=crew.machine.platform,
@@ -69,7 +68,7 @@ class Sweep:
             folder.refuse(index)
             sweep = cls(cells, index, folder, crew)
             with file.at(path):
-                for work in (*sweep.tuning(), *sweep.reported(sweep.candidates())):
+                for work in sweep.reported(sweep.candidates()):
                     work.check(trained=False)
             yield sweep
 
@@ -78,15 +77,17 @@ class Sweep:
         """The folder stays claimed inside the block."""
         with session.runner(self.crew, self.folder, self.index) as runner:
 
-            def run(stage: str, works: list[Work]) -> None:
+            def run(stage: str, works: list[Work], **seeds: int) -> None:
                 for work in works:
-                    with work.folder.claimed(work.job.plan.manifest(self.index.platform)):
+                    manifest = work.job.plan.manifest(self.index.platform)
+                    with work.folder.claimed(manifest.model_copy(update=seeds)):
                         work.check()
-                if seeds := sum(len(work.seeds) for work in works):
-                    session.console.print(f"{stage}: {seeds:,} to run")
+                if count := sum(len(work.seeds) for work in works):
+                    session.console.print(f"{stage}: {count:,} to run")
                 runner.run(works)
 
-            run("Tuning seeds", self.tuning())
+            count = self.index.tuning_seeds
+            run("Tuning seeds", self.tuning(), first_seed=FIRST_TUNING_SEED, seeds=count)
             if not tune_only:
                 works = self.reported(self.chosen())
                 run("Fresh seeds", [work for work in works if not work.trained_in])
@@ -113,22 +114,22 @@ class Sweep:
         seeds = range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + self.index.tuning_seeds)
         tuned = {cell.tuning: entry for entry, cell in self.candidates() if cell.tuning}
         return [
-            self._work(
-                entry, replace(self.cells.plans[name], seeds=seeds), self.folder.tuning(name)
-            )
+            self._work(entry, name, seeds, self.folder.tuning(name))
             for name, entry in tuned.items()
         ]
 
     def reported(self, cells: Iterable[tuple[str, Cell]]) -> list[Work]:
         works = {}
         for entry, cell in cells:
-            work = self._work(entry, self.cells.plans[cell.name], self.folder.cell(cell.name))
+            work = self._work(
+                entry, cell.name, range(self.index.seeds), self.folder.cell(cell.name)
+            )
             if origin := self.cells.teachers_from.get(cell.name):
                 work = replace(work, trained_in=self.folder.cell(origin))
             works[cell.name] = work
         return list(works.values())
 
-    def _work(self, entry: str, plan: Plan, folder: RunFolder) -> Work:
-        (method,) = plan.teachers
-        label = f"{entry.split(', ')[0]} on {plan.source.name}"
-        return Work(Job(plan, method), folder, self.index.share(plan.seeds), self.crew, label)
+    def _work(self, entry: str, cell: str, seeds: range, folder: RunFolder) -> Work:
+        job = self.cells.jobs[cell]
+        label = f"{entry.split(', ')[0]} on {job.plan.source.name}"
+        return Work(job, folder, self.index.share(seeds), self.crew, label)

@@ -72,6 +72,7 @@ class DQN(Teacher):
                 weights, batch, self.targets(weights, target_weights, batch)
             )
             direction, optimiser = _ADAM.update(gradient, optimiser)
+            direction = optax.tree.add_scale(direction, settings.weight_decay, weights)
             weights = optax.tree.add_scale(weights, -rate, direction)
             target_weights = optax.incremental_update(weights, target_weights, settings.tau)
             return (weights, target_weights, optimiser), None

@@ -22,6 +22,8 @@ class TeacherSettings(Settings):
     """The weight in learning progress of the change in the chosen task's score."""
     target_progress: NonNegative = 0.0
     """The weight in learning progress of the change in the target's score."""
+    overall_progress: NonNegative = 0.0
+    """For pe-tasks, the weight in learning progress of the change in all tasks' mean score."""
     easiest_first: bool = True
     """Force each student's first task to be the easiest."""
     mini_state: Count = 100
@@ -52,6 +54,8 @@ class TeacherSettings(Settings):
     """Adam's step size at the start."""
     learning_rate_end: Share = 1.0
     """The share of that step size left, after a linear decay, at the last episode."""
+    weight_decay: NonNegative = 0.0
+    """AdamW's: the share of each weight that an update removes, over the step size."""
     discount: Share = 0.99
     """The discount on later rewards."""
     return_steps: Count = 1

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from rteach.batching import all_finite, in_any_lane, select
+from rteach.batching import all_finite, in_any_lane, select, when
 from rteach.mdp.life import Life
 from rteach.teachers.settings import TeacherSettings
 from rteach.teachers.teacher import TeacherState
@@ -32,7 +32,7 @@ class Training(struct.PyTreeNode):
     teacher: TeacherState
     lives: Life
     returns: jax.Array  # [students] so far in each life
-    candidate: Any  # the weights at the end of the last round, or of the last episode
+    candidate: Any  # the weights at the end of the last round, or episode; None if not validated
     unvalidated: jax.Array  # [] the candidate is new
     record: Record
 
@@ -56,7 +56,8 @@ class Trainer(struct.PyTreeNode):
             diverged=jnp.bool_(False),
         )
         returns = jnp.zeros(self.settings.students)
-        return Training(teacher, lives, returns, teacher.weights, jnp.bool_(False), record)
+        candidate = teacher.weights if self.settings.validation_students else None
+        return Training(teacher, lives, returns, candidate, jnp.bool_(False), record)
 
     def unfinished(self, record: Record) -> jax.Array:
         return (record.episodes < self.settings.episodes) & ~record.diverged
@@ -96,17 +97,20 @@ class Trainer(struct.PyTreeNode):
         live = self.unfinished(record)
         ended = step.ended & live
         slots = jnp.where(ended, record.episodes + jnp.cumsum(ended) - 1, settings.episodes)
-        keep = jnp.bool_(False)
-        if not settings.validation_students:
-            keep = (ended & (returns > self._recent_return(record))).any()
+        candidate, kept = training.candidate, record.weights
+        if settings.validation_students:
+            candidate = select(live, teacher.weights, candidate)
+        else:
+            is_better = (ended & (returns > self._recent_return(record))).any()
+            kept = when(is_better, lambda: teacher.weights, kept)
         return Training(
             teacher,
             classroom.replace_ended(lives, step.ended, enrol_key),
             jnp.where(step.ended, 0.0, returns),
-            select(live, teacher.weights, training.candidate),
+            candidate,
             training.unvalidated | live,
             record.replace(
-                weights=select(keep, teacher.weights, record.weights),
+                weights=kept,
                 returns=record.returns.at[slots].set(returns),
                 lengths=record.lengths.at[slots].set(lives.iteration),
                 episodes=jnp.minimum(record.episodes + ended.sum(), settings.episodes),
