@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 
 import rteach
 from scaling import measured
+from workloads import enlarge, grid
 
 METHODS = "pe-tasks,learnability"
 LEAVE = "--callback", f"{Path(__file__).with_name('scaling.py').resolve()}:leave"
@@ -47,8 +48,6 @@ def main(folder):
         ("evaluate", run, "--set", "student.learning_rate=0.25"),
         lambda: rteach.evaluate(run, settings={"student.learning_rate": 0.25}, **quiet),
     )
-    from workloads import enlarge, grid  # JAX reads the cache's place on import
-
     enlarge(run, large, 10_000)
     for name, path in {"2": run, "10,000": large}.items():
         compare(f"report, {name} seeds", ("report", path), lambda path=path: rteach.report(path))

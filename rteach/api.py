@@ -102,7 +102,8 @@ def sweep(
 
 def load(*runs: Location) -> "Results | SweepResults":
     """Read runs with the same domain and student, or a sweep's shards. Nothing is written."""
-    from rteach.reporting import results, sweeps
+    from rteach.reporting import sweeps
+    from rteach.reporting.runs import read
     from rteach.sweep_folder import SweepFolder
 
     if not runs:
@@ -111,7 +112,7 @@ def load(*runs: Location) -> "Results | SweepResults":
     members = [SweepFolder(path).members() for path in paths]
     if all(members):
         return sweeps.read([shard for shards in members for shard in shards], paths[0])
-    return results.read([_single_run(path) for path in paths], paths[0])
+    return read([_single_run(path) for path in paths], paths[0])
 
 
 def report(*runs: Location, out: Location | None = None) -> "Results | SweepResults":

@@ -2,114 +2,26 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import IO, Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
+from typing import IO, Any, ClassVar, Generic, Self, TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ValidationError
 
 from rteach.errors import UsageError
+from rteach.manifest import Manifest
 
 Arrays = dict[str, np.ndarray]
-Values = dict[str, Any]
-Aim = Literal["auc", "steps"]
-FileName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$")]
 
 Request = TypeVar("Request", bound=Any)
 
 _LOCK, _PARTIAL = ".lock", ".partial"
-
-
-class Facts(BaseModel):
-    """What a report needs to know of the learning process."""
-
-    actions: list[str]
-    target: int
-    iterations: int
-    threshold: float
-    grid: list[str] | None
-    aim: Aim = "auc"
-    coded: bool = True  # its inputs are rows of a codebook
-    code: str | None = None  # a digest of a user's functions and data
-
-
-class Costs(BaseModel):
-    """What a method needs of the student at each step."""
-
-    observes: str
-    evaluates: str
-
-
-class Manifest(BaseModel):
-    """The resolved settings of a run: `run.json`."""
-
-    format: Literal[1] = 1
-    versions: dict[str, str]
-    platform: str
-    domain: str
-    recipe: str
-    first_seed: int
-    seeds: int
-    settings: dict[str, Values]  # of the domain, the student and the evaluation
-    methods: dict[FileName, Values | None]  # each learned method's teacher settings
-    rules: dict[FileName, Values] = {}  # the settings of those that do not learn, if any
-    costs: dict[FileName, Costs] = {}
-    trained_in: "Manifest | None" = None  # the run whose teachers this one evaluates
-    process: Facts
-
-    @property
-    def seed_range(self) -> range:
-        return range(self.first_seed, self.first_seed + self.seeds)
-
-    def measure(self) -> Values:
-        """Everything that an AUC depends on, but the teacher."""
-        code = {"code": self.process.code} if self.process.code else {}
-        return {"domain": self.domain} | flat(self.settings) | code
-
-    def origin(self, method: str) -> Values:
-        """Everything that a method's teachers depend on, but the seed."""
-        if self.methods[method] is None:
-            return flat({method: self.rules.get(method, {})})
-        run = self.trained_in or self
-        return run.measure() | flat({"teacher": run.methods[method] or {}})
-
-    def conflict(self, request: "Manifest") -> str | None:
-        """Why `request` is neither this run nor this run with more seeds or methods."""
-        if lost := [method for method in self.methods if method not in request.methods]:
-            return f"it also has {lost[0]}"
-        mine, asked = self.seed_range, request.seed_range
-        if mine[0] < asked[0] or mine[-1] > asked[-1]:
-            return f"it has seeds {mine[0]} to {mine[-1]}"
-
-        def identity(run: Manifest) -> Values:
-            origins = {f"{method}'s training": run.origin(method) for method in self.methods}
-            context = {"recipe": run.recipe, "platform": run.platform, "version": run.versions}
-            return run.measure() | flat(context | origins)
-
-        return difference(identity(self), identity(request))
-
-
-def difference(one: Values, other: Values) -> str | None:
-    """The first setting in which `one` differs from `other`, in words."""
-    for key in one | other:
-        if (value := one.get(key)) != other.get(key):
-            is_long = isinstance(value, list) or key == "code"
-            return f"its {key} " + ("differs" if is_long else f"is {value}, not {other.get(key)}")
-    return None
-
-
-def flat(groups: Mapping[str, Any]) -> Values:
-    values: Values = {}
-    for name, group in groups.items():
-        nested = isinstance(group, dict)
-        values |= {f"{name}.{k}": v for k, v in group.items()} if nested else {name: group}
-    return values
 
 
 @contextmanager

@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from rteach.folder import FileName, Folder, RunFolder, difference
+from rteach.folder import Folder, RunFolder
+from rteach.manifest import FileName, difference
 
 FIRST_TUNING_SEED = 1_000_000  # above any seed that is reported
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rteach.reporting import statistics
-from rteach.reporting.results import joined
+from rteach.reporting.runs import joined
 from rteach.sweep_folder import FIRST_TUNING_SEED, Cell, SweepFolder
 
 

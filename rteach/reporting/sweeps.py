@@ -10,7 +10,8 @@ import pandas as pd
 from rteach.errors import UsageError
 from rteach.folder import RunFolder
 from rteach.reporting import choosing
-from rteach.reporting.results import Results, joined
+from rteach.reporting.results import Results
+from rteach.reporting.runs import joined
 from rteach.sweep_folder import SweepFolder
 
 

@@ -13,8 +13,8 @@ from typing import Any
 
 from rteach.domains.loading import Source
 from rteach.errors import UsageError
-from rteach.folder import Manifest, flat
 from rteach.importing import file_of, with_file
+from rteach.manifest import Manifest, flat
 from rteach.run import programs, stint
 from rteach.run.crew import Crew
 from rteach.run.job import Job

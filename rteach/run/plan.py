@@ -14,8 +14,8 @@ from rteach.domains import DOMAINS, loading
 from rteach.domains.loading import Given, Source
 from rteach.domains.mixed import Draws, Range, mixed, with_draws
 from rteach.errors import UsageError, known
-from rteach.folder import Costs, Facts, Manifest, flat
 from rteach.importing import blamed_on
+from rteach.manifest import Costs, Facts, Manifest, flat
 from rteach.methods import Method, methods_of
 from rteach.process import Process, View
 from rteach.recipes import RECIPES

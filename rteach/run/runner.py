@@ -75,7 +75,7 @@ class Runner:
         while seeds and not self._stopping.is_set():
             teachers = work.saved.load(seeds) if work.saved else None
             seconds = min(self.checkpoint_seconds, self.crew.longest_stint)
-            stint = Stint(seeds, per_device, seconds, snapshots, teachers)
+            stint = Stint(seeds, per_device, seconds, snapshots, teachers, bool(self.callbacks))
             outcome = self.crew.work(job, stint, tell, self._stopping.is_set)
             if isinstance(outcome, Finished):
                 self._finish(work, outcome)

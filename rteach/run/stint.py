@@ -19,6 +19,7 @@ class Stint(NamedTuple):
     seconds: float
     snapshots: Sequence[Snapshot] = ()  # to train on from
     teachers: Trained | None = None  # to test, if they were trained in another run
+    is_tracked: bool = False  # its ticks carry metrics
 
 
 class Finished(NamedTuple):
@@ -53,7 +54,7 @@ def work(job: Job, stint: Stint, tell: Callable[[Tick], None], stop: Callable[[]
         return stop() or time.monotonic() >= deadline
 
     if job.trains:
-        return _train(block, stint.snapshots, tell, is_over)
+        return _train(block, stint, tell, is_over)
     results = []
     for first in range(0, len(stint.seeds), width):
         began, seeds = time.monotonic(), stint.seeds[first : first + width]
@@ -64,18 +65,15 @@ def work(job: Job, stint: Stint, tell: Callable[[Tick], None], stop: Callable[[]
     return Finished({name: np.concatenate([each[name] for each in results]) for name in results[0]})
 
 
-def _train(
-    block: Block, snapshots: Sequence[Snapshot], tell: Callable, is_over: Callable[[], bool]
-) -> Outcome:
-    training = block.start(snapshots)
+def _train(block: Block, stint: Stint, tell: Callable, is_over: Callable[[], bool]) -> Outcome:
+    training = block.start(stint.snapshots)
     share = block.share_done(training)
     tell(Tick(block.count * share, None))
     while share < 1:
         began, training = time.monotonic(), block.advance(training)
         before, share = share, block.share_done(training)
-        tell(
-            Tick(block.count * (share - before), time.monotonic() - began, block.metrics(training))
-        )
+        metrics = block.metrics(training) if stint.is_tracked else None
+        tell(Tick(block.count * (share - before), time.monotonic() - began, metrics))
         if share < 1 and is_over():
             return block.snapshot(training)
     began, trained = time.monotonic(), block.trained(training)

@@ -84,7 +84,7 @@ class Tabular(Learner):
             return (rows.at[state].set(row), position, planned, finished + step.ended), state
 
         rows = jnp.column_stack([student.scaled, student.depth])
-        start = (rows, self.env.reset(start_key, task), _NO_PLAN, 0)
+        start: Any = (rows, self.env.reset(start_key, task), _NO_PLAN, 0)
         noise = jax.random.uniform(noise_key, (steps, 1 + sarsa, 2))
         (rows, *_), trail = jax.lax.scan(learn, start, (noise, jax.random.split(env_key, steps)))
         return Table(rows[:, :-1], rows[:, -1], student.met.at[trail].set(True))

@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 from rteach.domains import DOMAINS, loading
 from rteach.domains.loading import Source
 from rteach.errors import UsageError, known
-from rteach.folder import Manifest, slug
+from rteach.folder import slug
 from rteach.importing import with_file
+from rteach.manifest import Manifest
 from rteach.methods import methods_of
 from rteach.run.job import Job
 from rteach.run.plan import Plan, comparison_plan, evaluation_plan, keys_of
