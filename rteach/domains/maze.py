@@ -71,6 +71,9 @@ DOMAIN = Domain(
     MazeSettings(),
     TabularSettings(),
     recipes={
+        # In an ablation here, these three parts of the recipe gained nothing.
+        "default": {"double": False},
+        "default/pe-actions": {"return_steps": 1, "reward_scale": 1.0},
         "default/pe-tasks": FOR_PE_TASKS,
         "tscl": {"window": 2},
         "exp3s": {"learning_rate": 3.0},
