@@ -24,6 +24,9 @@ CPU_OPTIONS = {
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
     "xla_cpu_prefer_vector_width": 512,
 }
+# A CPU program takes thousands of memory mappings, and Linux allows a process 65,530. Past that
+# XLA aborts, so only a few are kept loaded. The others come back from the cache on disk.
+LOADED_PROGRAMS = 16
 _BY_SEED = PartitionSpec("seeds")
 _ASKING = Lock()
 
@@ -57,7 +60,7 @@ def _compilers() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(cores())
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=LOADED_PROGRAMS)
 def _compilation(program: Program, per_device: int) -> Future:
     return _compilers().submit(_compile, program, per_device)
 

@@ -1,0 +1,49 @@
+"""Only a few compiled programs stay loaded: too many abort the process."""
+
+import gc
+import time
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import numpy as np
+from jax.extend.backend import get_backend
+
+from rteach.run import stint
+from rteach.run.crew import Crew
+from rteach.run.programs import LOADED_PROGRAMS, Program
+from rteach.run.tracing import Signature
+
+
+def test_old_programs_are_unloaded():
+    def loaded_after(sizes):
+        for size in sizes:
+            signature = Signature.of(np.float32(0), np.zeros(size, "f"))
+            Program(lambda a, b: a + b, signature).compiled(1).result()
+        gc.collect()
+        return len(get_backend().live_executables())
+
+    full = loaded_after(range(1, 1 + LOADED_PROGRAMS))
+    assert loaded_after(range(100, 110)) <= full
+
+
+def test_stints_take_turns_only_where_their_programs_would_not_fit(monkeypatch):
+    running, seen = [], []
+
+    def work(job, *_):
+        running.append(job)
+        seen.append(list(running))
+        time.sleep(0.2)
+        running.remove(job)
+
+    def most_at_once(shapes):
+        seen.clear()
+        halves = ({n: (shape, n) for n in range(LOADED_PROGRAMS // 2)} for shape in shapes)
+        jobs, crew = [SimpleNamespace(programs=half) for half in halves], Crew()
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            list(pool.map(lambda job: crew.work(job, None, None, lambda: False), jobs))
+        assert len(seen) == len(jobs)
+        return max(map(len, seen))
+
+    monkeypatch.setattr(stint, "work", work)
+    assert most_at_once("abcde") == 2
+    assert most_at_once("aaabb") > 2
