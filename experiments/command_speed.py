@@ -18,7 +18,12 @@ from workloads import enlarge, grid
 
 METHODS = "pe-tasks,learnability"
 TEACH = "compare", "maze", "--methods", METHODS, "--seeds", 2
-LEAVE = "--callback", f"{Path(__file__).with_name('scaling.py').resolve()}:leave"
+LEAVE = "--callback", f"{Path(__file__).resolve()}:leave"
+
+
+def leave(metrics):
+    """A callback that ends the command after its first round."""
+    os._exit(0)
 
 
 def stop(metrics):

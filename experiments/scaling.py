@@ -1,4 +1,4 @@
-"""How a command's time and memory grow with cores and seeds, and how soon it starts. Linux only.
+"""How a command's time and memory grow with cores and seeds. Linux only.
 
 python experiments/scaling.py
 """
@@ -7,15 +7,9 @@ import os
 import subprocess
 import sys
 import time
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 CORES = sorted(os.sched_getaffinity(0))[:2]
-
-
-def leave(metrics):
-    """A callback that ends the command after its first round."""
-    os._exit(0)
 
 
 def measured(*arguments, cores=CORES, status=0):
@@ -33,9 +27,7 @@ def measured(*arguments, cores=CORES, status=0):
 def main():
     print(f"--help: {min(measured('--help')[0] for _ in range(5)):.2f} s")
     teach = "compare", "maze", "--methods", "pe-actions"
-    first_round = "--callback", f"{Path(__file__).resolve()}:leave"
     measured(*teach, "--seeds", 1)  # so that the cache is warm
-    print(f"to the end of the first round: {measured(*teach, *first_round)[0]:.1f} s")
 
     few, many = (measured(*teach, "--seeds", seeds) for seeds in (3, 30))
     print(f"3 seeds: {few[0]:.0f} s, {few[1]:.2f} GB; 30 seeds: {many[0]:.0f} s, {many[1]:.2f} GB")
