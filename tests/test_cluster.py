@@ -44,6 +44,7 @@ def test_the_high_word_of_a_product(x, y):
 def test_eight_devices_share_eleven_seeds(tiny, tmp_path):
     line = [sys.executable, "-m", "rteach", "compare", "maze", "--methods", "pe-actions,random"]
     line += ["--seeds", "11", *as_options(tiny), "--out", tmp_path / "eight"]
+    line += ["--checkpoint-seconds", "0"]  # so that every round starts from a snapshot
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "8"}
     ran = subprocess.run(line, env=environment, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr

@@ -1,6 +1,7 @@
 """Seeds that run together, and what passes between their devices and the host."""
 
 from collections.abc import Sequence
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import jax
@@ -8,6 +9,7 @@ import numpy as np
 
 from rteach.folder import Arrays
 from rteach.run.job import Job, Stream
+from rteach.run.programs import by_seed
 from rteach.run.tracing import is_key
 from rteach.teaching.classroom import Curves
 from rteach.teaching.training import Training
@@ -53,29 +55,30 @@ class Block:
 
     def start(self, snapshots: Sequence[Snapshot] = ()) -> Training:
         """Each seed from the furthest snapshot that has it, or else from the beginning."""
-        fresh = self.run("start", self.job.trainer, self.seed)
-        if not snapshots:
-            return fresh
-        state = self.snapshot(fresh)
-        for saved in snapshots:
-            _, mine, its = np.intersect1d(self.seeds, saved.seeds, return_indices=True)
-            ahead = saved.steps[its] > state.steps[mine]
-            for leaf, stored in zip(
-                [state.steps, *state.leaves], [saved.steps, *saved.leaves], strict=True
-            ):
-                leaf[mine[ahead]] = stored[its[ahead]]
+        if set(self.seeds).difference(*(saved.seeds for saved in snapshots)):
+            fresh = self.run("start", self.job.trainer, self.seed)
+            if not snapshots:
+                return fresh
+            snapshots = [self.snapshot(fresh), *snapshots]
+        rows = [(saved, row) for saved in snapshots for row in range(len(saved.seeds))]
+        rows.sort(key=lambda found: found[0].steps[found[1]])
+        furthest = {saved.seeds[row]: (saved.leaves, row) for saved, row in rows}
+        lanes = [furthest[seed] for seed in self.seed.number]
 
-        def placed(like: jax.Array) -> jax.Array:
-            rows: Any = state.leaves.pop(0)[self._lanes]
-            if is_key(like):
-                rows = jax.random.wrap_key_data(rows, impl=jax.random.key_impl(like))
-            return jax.device_put(rows, like.sharding)
+        def placed(number: int, like: jax.ShapeDtypeStruct) -> jax.Array:
+            each = [leaves[number][row : row + 1] for leaves, row in lanes]
+            stacked = np.concatenate(each) if len(each) > 1 else each[0]  # replay is large
+            array = jax.device_put(stacked, by_seed(), may_alias=False)
+            return jax.random.wrap_key_data(array, dtype=like.dtype) if is_key(like) else array
 
-        return jax.tree.map(placed, fresh)
+        shapes, structure = jax.tree.flatten(self.job.training_shapes)
+        return jax.tree.unflatten(structure, starmap(placed, enumerate(shapes)))
 
     def snapshot(self, training: Training) -> Snapshot:
+        """On a CPU it shares the memory of `training`, which must go no further."""
         leaves = [jax.random.key_data(x) if is_key(x) else x for x in jax.tree.leaves(training)]
-        return Snapshot(self.seeds, *self._fetch((training.record.steps, leaves)))
+        steps, *rows = (np.asarray(x)[: self.count] for x in [training.record.steps, *leaves])
+        return Snapshot(self.seeds, steps, rows)
 
     def advance(self, training: Training) -> Training:
         """One round of training, and its validation."""

@@ -65,9 +65,13 @@ def _compilation(program: Program, per_device: int) -> Future:
     return _compilers().submit(_compile, program, per_device)
 
 
+def by_seed() -> NamedSharding:
+    return NamedSharding(Mesh(np.array(jax.local_devices()), ("seeds",)), _BY_SEED)
+
+
 def _compile(program: Program, per_device: int) -> Any:
-    mesh, function = Mesh(np.array(jax.local_devices()), ("seeds",)), program.traced
-    by_seed = NamedSharding(mesh, _BY_SEED)
+    sharding, function = by_seed(), program.traced
+    mesh = sharding.mesh
     if mesh.size > 1:
         mulhi.make_partitionable()
 
@@ -79,13 +83,13 @@ def _compile(program: Program, per_device: int) -> Any:
 
     def widen(one: Any) -> jax.ShapeDtypeStruct:
         shape = (per_device * mesh.size, *one.shape)
-        return jax.ShapeDtypeStruct(shape, one.dtype, sharding=by_seed)
+        return jax.ShapeDtypeStruct(shape, one.dtype, sharding=sharding)
 
     shared, *each = program.signature.shapes()
     specs = (PartitionSpec(), *[_BY_SEED] * len(each))
     sharded = jax.jit(
         jax.shard_map(on_device, mesh=mesh, in_specs=specs, out_specs=_BY_SEED, check_vma=False),
-        out_shardings=by_seed,  # or XLA would replicate the empty arrays
+        out_shardings=sharding,  # or XLA would replicate the empty arrays
         donate_argnums=len(each) if program.donates else (),
         compiler_options=CPU_OPTIONS if on_cpu() else None,
     )

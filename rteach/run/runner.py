@@ -77,6 +77,7 @@ class Runner:
             seconds = min(self.checkpoint_seconds, self.crew.longest_stint)
             stint = Stint(seeds, per_device, seconds, snapshots, teachers, bool(self.callbacks))
             outcome = self.crew.work(job, stint, tell, self._stopping.is_set)
+            del stint  # or its snapshots would stay in memory while the next is saved
             if isinstance(outcome, Finished):
                 self._finish(work, outcome)
                 seeds = seeds[len(outcome.results["seed"]) :]
