@@ -1,6 +1,6 @@
 """Reinforcement teaching in JAX: teachers that learn to steer other learners."""
 
-from rteach.api import available, check, compare, evaluate, load, load_teacher, report, sweep
+from rteach.api import available, check, compare, evaluate, load, load_teacher, plot, report, sweep
 from rteach.errors import UsageError
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "evaluate",
     "load",
     "load_teacher",
+    "plot",
     "report",
     "sweep",
 ]

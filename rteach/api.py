@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from rteach.errors import UsageError
+from rteach.errors import UsageError, known
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
     from rteach.advisor import Advisor
     from rteach.domains.loading import Given
@@ -132,6 +133,21 @@ def report(*runs: Location, out: Location | None = None) -> "Results | SweepResu
         results = replace(results, path=next(p for p in numbered("report") if not p.exists()))
     write(results)
     return results
+
+
+def plot(
+    results: "Results | SweepResults", axes: "Axes", methods: str | Sequence[str] | None = None
+) -> None:
+    """Draw the students' learning curves on your own Matplotlib axes, labelled for a legend."""
+    from rteach.reporting.figures import draw_students
+    from rteach.reporting.sweeps import SweepResults
+
+    if isinstance(results, SweepResults):
+        if len(results.problems) != 1:
+            raise UsageError(f"give one of the sweep's `problems`: {list(results.problems)}")
+        (results,) = results.problems.values()
+    names = methods.split(",") if isinstance(methods, str) else methods or results.methods
+    draw_students(axes, results, [known("method", name, results.methods) for name in names])
 
 
 def check(domain: "Given", settings: Mapping[str, Any] | None = None) -> "pd.DataFrame":

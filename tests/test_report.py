@@ -2,13 +2,15 @@ import json
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from rich.console import Console
 
 import rteach
 from rteach import UsageError
 from rteach.reporting.curricula import stage_shares
-from rteach.reporting.tables import tables
+from rteach.reporting.tables import Table, tables
 from rteach.reporting.terminal import show
 from support import write_run
 
@@ -23,6 +25,24 @@ def test_the_report_is_self_contained_with_figures_and_tables_beside_it(finished
     auc = f"{finished.summary.auc['pe-actions']:.1f}"
     for name in ("report.html", "tables/summary.md", "tables/summary.tex"):
         assert auc in (finished.path / name).read_text()
+
+
+def test_a_plot_has_the_chosen_methods_in_the_reports_colours(tmp_path):
+    results = rteach.load(write_run(tmp_path, {"pe-actions": [1, 2, 6], "random": [1, np.nan, 3]}))
+    every, chosen = Figure().subplots(1, 2)
+    rteach.plot(results, every)
+    rteach.plot(results, chosen, ["Random"])
+    assert chosen.get_legend_handles_labels()[1] == ["random", "threshold"]
+    assert [line.get_ydata().sum() for line in every.lines[:2]] == pytest.approx([3, 2])
+    assert every.lines[0].get_color() != every.lines[1].get_color() == chosen.lines[0].get_color()
+    with pytest.raises(UsageError, match="did you mean random"):
+        rteach.plot(results, chosen, "pe-actions,randon")
+
+
+def test_latex_rows_start_with_text_and_need_no_bitmap_font():
+    cells = pd.DataFrame({"Method": ["[a]", "*b"], "AUC": ["1 ± 2", "3 [2, 4]"]})
+    rows = Table("name", "title", "note", cells).latex().splitlines()[5:7]
+    assert rows == [r"{[}a] & 1 $\pm$ 2 \\", r"{*}b & 3 [2, 4] \\"]
 
 
 def test_stages_are_thirds_of_each_students_time_under_teaching():
@@ -55,7 +75,7 @@ def test_teachers_trained_differently_stay_apart_and_names_stay_text(tmp_path):
     assert results.summary.auc.tolist() == [1, 2]
     assert "&lt;b&gt;$x_1|%" in (results.path / "report.html").read_text()
     assert r"\<b\>\$x\_1\|%" in (results.path / "tables/summary.md").read_text()
-    assert r"\$x\_1" in (results.path / "tables/summary.tex").read_text()
+    assert r"$<$b$>$\$x\_1$|$\%" in (results.path / "tables/summary.tex").read_text()
     with pytest.raises(UsageError, match="holds a run"):
         rteach.report(first, second, out=second)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rteach
@@ -142,6 +143,8 @@ def test_students_are_never_chosen_among_and_transfers_use_the_chosen_teachers(t
     slow = rteach.evaluate(cell, settings={"student.learning_rate": 0.1}, out=tmp_path / "slow")
     moved = results.problems[f"{first}, then slow"].methods["pe-actions"]
     assert (moved.scores == slow.methods["pe-actions"].scores).all()
+    with pytest.raises(UsageError, match="one of the sweep's `problems`"):
+        rteach.plot(results, Figure().subplots())
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Learning curves of students and teachers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,14 +39,20 @@ def curves(results: Results) -> Iterator[Plot]:
         yield _teachers(results)
 
 
-def _students(results: Results) -> Plot:
-    figure = Figure((7, 3.4))
-    axes, process = figure.subplots(), results.manifest.process
-    for number, (name, method) in enumerate(results.methods.items()):
+def draw_students(axes: Axes, results: Results, methods: Sequence[str]) -> None:
+    """A method has the same colour whichever others are drawn."""
+    process, names = results.manifest.process, list(results.methods)
+    for name in methods:
+        method = results.methods[name]
         scores = method.scores[~method.diverged].mean(axis=1)
-        _band(axes, np.arange(1, process.iterations + 1), scores, number, name)
+        _band(axes, np.arange(1, process.iterations + 1), scores, names.index(name), name)
     axes.axhline(process.threshold, color="grey", linestyle=":", linewidth=1, label="threshold")
     axes.set(xlabel="Student iteration", ylabel="Score on the target")
+
+
+def _students(results: Results) -> Plot:
+    figure = Figure((7, 3.4))
+    draw_students(figure.subplots(), results, list(results.methods))
     figure.legend(loc="outside right center")
     caption = "New students under each teacher: the mean over seeds, with its 95% interval."
     return Plot("students", "Students' learning curves", caption, figure)

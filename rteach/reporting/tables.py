@@ -9,6 +9,8 @@ import pandas as pd
 from rteach.reporting.results import Results
 
 _BLANK = "-"
+# LaTeX's default text font has other glyphs in these places, and only a bitmap for ±.
+_LATEX_SYMBOLS = str.maketrans({"±": r"$\pm$", "<": "$<$", ">": "$>$", "|": "$|$"})
 _EXTRAS = {
     "steps_taught": ("Steps taught", " Steps taught counts a whole life for those that do not."),
     "held_out": ("Held out", " Held out is the last score on data that no reward has seen."),
@@ -35,7 +37,9 @@ class Table(NamedTuple):
         styled = self.cells.style.format(escape="latex").format_index(escape="latex", axis=1)
         alignment = "l" * self.labels + "r" * (self.cells.shape[1] - self.labels)
         heading = "% " + " ".join(self.title.split()) + "\n"
-        return heading + styled.hide().to_latex(hrules=True, column_format=alignment)
+        tabular = styled.hide().to_latex(hrules=True, column_format=alignment)
+        # The rule or line break before a row would take its first [ or * as an option.
+        return heading + re.sub(r"(?m)^([\[*])", r"{\1}", tabular.translate(_LATEX_SYMBOLS))
 
 
 def _escaped(text: str) -> str:
