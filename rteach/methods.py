@@ -42,10 +42,8 @@ class Method:
 def _dqn(
     process: Process, settings: TeacherSettings, state: states.State, codebooks: Codebooks
 ) -> Classroom:
-    weights = settings.task_progress, settings.target_progress, settings.overall_progress
-    mdp = TeachingMDP(
-        process, state, settings.reward, settings.easiest_first, *weights, settings.life_limit
-    )
+    numbers = settings.task_progress, settings.target_progress, settings.life_limit
+    mdp = TeachingMDP(process, state, settings.reward, settings.easiest_first, *numbers)
     network = QNetwork.of(settings, len(process.actions), process.target)
     longest = min(process.iterations, settings.life_limit or process.iterations)
     return Classroom(mdp, DQN(settings, network, longest, codebooks))

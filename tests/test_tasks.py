@@ -8,15 +8,12 @@ import numpy as np
 import pytest
 
 import rteach
-from rteach.mdp.mdp import TeachingMDP
-from rteach.mdp.trials import Tasks
-from rteach.process import Behavior, Trial
 from rteach.run.plan import comparison_plan
 from rteach.students.tabular import Table
 from rteach_envs import random_maze
 from rteach_envs.cliff import CliffWorld
 from rteach_envs.layout import UNREACHABLE, Layout
-from support import Ladder, key, ladder
+from support import key
 
 
 def test_a_trial_of_a_student_that_walks_straight_to_the_goal():
@@ -27,18 +24,6 @@ def test_a_trial_of_a_student_that_walks_straight_to_the_goal():
     assert trial.error == pytest.approx((3 * 0.005 + 0.99**3 - 0.5) / 4)
     np.testing.assert_allclose(trial.behavior.inputs[:, 1], 3 * np.arange(4) / 5)  # columns
     np.testing.assert_allclose(trial.behavior.outputs, np.arcsinh([[1, 0.5]] * 4), rtol=1e-6)
-
-
-def test_overall_progress_is_the_change_in_the_mean_score_of_all_tasks():
-    class Tried(Ladder):
-        def trial(self, student, action, episodes, pairs, key):
-            score, behavior = self.score(student, action, key), Behavior(*jnp.ones((2, pairs, 1)))
-            return Trial(score, score, score, behavior)
-
-    weights = {"task_progress": 0.0, "overall_progress": 2.0}
-    mdp = TeachingMDP(Tried(**vars(ladder())), Tasks(1, 1, False), "matiisen", **weights)
-    paid = [jax.jit(mdp.step)(mdp.reset(key()), action, key())[1].reward for action in (0, 1)]
-    assert paid == pytest.approx([0, 2 * (0.25 + 0.1) / 2], abs=1e-6)
 
 
 def test_reordering_the_tasks_reorders_their_values():

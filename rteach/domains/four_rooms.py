@@ -65,9 +65,8 @@ DOMAIN = Domain(
             "episodes": 90,
             "life_limit": 35,
             "trial_episodes": 32,
-            "task_progress": 0.0,
+            "task_progress": 1.5,
             "target_progress": 6.0,
-            "overall_progress": 6.0,
             # On so few steps, a teacher with no decay fits the luck of its students.
             "weight_decay": 1.0,
             "learning_rate": 4e-3,

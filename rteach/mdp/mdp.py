@@ -10,7 +10,6 @@ from rteach.batching import when
 from rteach.mdp.life import Life
 from rteach.mdp.rewards import REWARDS, Outcome, RewardName
 from rteach.mdp.states import State
-from rteach.mdp.trials import TaskStates
 from rteach.process import Process, score_unit
 
 
@@ -34,7 +33,6 @@ class TeachingMDP(struct.PyTreeNode):
     easiest_first: bool = struct.field(pytree_node=False, default=False)
     task_progress: float = 1.0
     target_progress: float = 0.0
-    overall_progress: float = 0.0
     life_limit: int = 0
     """If not 0, an episode is cut short after this many iterations."""
 
@@ -87,9 +85,6 @@ class TeachingMDP(struct.PyTreeNode):
         after = after.replace(observation=self.state(process, after, state_key))
 
         progress = self.task_progress * on_task + self.target_progress * on_target
-        if isinstance(after.observation, TaskStates):
-            gains = after.observation.history.score - life.observation.history.score
-            progress += self.overall_progress * gains.mean() * score_unit(process.threshold)
         reward = REWARDS[self.reward]
         won = reached & reward.ends_at_threshold
         last = won | (after.iteration >= process.iterations) | (after.iteration == self.life_limit)

@@ -22,8 +22,6 @@ class TeacherSettings(Settings):
     """The weight in learning progress of the change in the chosen task's score."""
     target_progress: NonNegative = 0.0
     """The weight in learning progress of the change in the target's score."""
-    overall_progress: NonNegative = 0.0
-    """For pe-tasks, the weight in learning progress of the change in all tasks' mean score."""
     easiest_first: bool = True
     """Force each student's first task to be the easiest."""
     mini_state: Count = 100
