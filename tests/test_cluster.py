@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from threading import Event
 
 import numpy as np
@@ -14,6 +15,7 @@ from ray.cluster_utils import Cluster
 
 import rteach
 from rteach.run.mulhi import high_word
+from rteach.run.ray_isolation import isolated
 from support import as_options, as_table
 
 DOMAIN = """
@@ -55,11 +57,12 @@ def test_eight_devices_share_eleven_seeds(tiny, tmp_path):
 
 @pytest.fixture
 def cluster():
-    head = {"num_cpus": 1, "include_dashboard": False}
-    cluster = Cluster(initialize_head=True, head_node_args=head)
-    yield cluster
-    ray.shutdown()
-    cluster.shutdown()
+    with isolated() as options:
+        head = {"num_cpus": 1, **options}
+        cluster = Cluster(initialize_head=True, head_node_args=head, enable_token_auth=False)
+        yield cluster, partial(cluster.add_node, resources=options["resources"])
+        ray.shutdown()
+        cluster.shutdown()
 
 
 @pytest.mark.filterwarnings("ignore:os.fork")
@@ -71,7 +74,8 @@ def test_a_sweep_of_a_users_domain_on_ray_survives_the_loss_of_a_node(cluster, t
         'domains = ["walk.py:make"]\nmethods = ["pe-actions", "random"]\nseeds = 3\n'
         f"tuning_seeds = 2\ngrid.teacher.tau = [0.01, 0.1]\n[set]\n{as_table(settings)}"
     )
-    worker, killed = cluster.add_node(num_cpus=2), Event()
+    cluster, add_node = cluster
+    worker, killed = add_node(num_cpus=2), Event()
 
     def kill_midway(metrics):
         if metrics.step > 100 and not killed.is_set():

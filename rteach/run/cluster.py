@@ -4,7 +4,7 @@ import logging
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from importlib.util import find_spec
@@ -20,6 +20,7 @@ from rteach.run.crew import Crew
 from rteach.run.job import Job
 from rteach.run.machine import Machine
 from rteach.run.plan import comparison_plan, versions
+from rteach.run.ray_isolation import isolated
 from rteach.run.stint import Outcome, Stint, Tick
 
 _RAY_STINT_SECONDS = 15.0  # what a lost worker loses
@@ -94,22 +95,21 @@ def hired(address: str | None, sources: Sequence[Source]) -> Iterator[Crew]:
         raise UsageError(f"Ray cannot send {unnamed[0]}; name the domain as file.py:name")
     import ray
 
-    is_ours = not ray.is_initialized()
-    if is_ours:
-        files = [str(file) for source in sources for file in _own_files(source)]
-        local: Any = {"include_dashboard": False} if address == "local" else {}
-        environment = {"py_modules": sorted(set(files))} if files else None
-        try:
-            with warnings.catch_warnings():  # JAX warns of any fork, but Ray's go straight to exec
-                warnings.filterwarnings("ignore", "os.fork")
-                ray.init(address, runtime_env=environment, logging_level=logging.ERROR, **local)
-        except (ConnectionError, ValueError) as error:
-            raise UsageError(f"there is no Ray cluster at {address} ({error})") from error
-    try:
+    with ExitStack() as stack:
+        if not ray.is_initialized():
+            files = [str(file) for source in sources for file in _own_files(source)]
+            options = stack.enter_context(isolated()) if address in ("local", "") else {}
+            environment = {"py_modules": sorted(set(files))} if files else None
+            try:
+                with warnings.catch_warnings():  # JAX warns of any fork, but Ray's go to exec
+                    warnings.filterwarnings("ignore", "os.fork")
+                    ray.init(
+                        address, runtime_env=environment, logging_level=logging.ERROR, **options
+                    )
+            except (ConnectionError, ValueError) as error:
+                raise UsageError(f"there is no Ray cluster at {address} ({error})") from error
+            stack.callback(ray.shutdown)
         yield RayCrew(ray)
-    finally:
-        if is_ours:
-            ray.shutdown()
 
 
 def _own_files(source: Source) -> list[Path]:
