@@ -14,8 +14,8 @@ import pandas as pd
 
 from rteach import UsageError
 from rteach.domains import DOMAINS, loading
-from rteach.methods import methods_of
-from rteach.recipes import RECIPES
+from rteach.config.methods import methods_of
+from rteach.config.recipes import RECIPES
 from teacher_step import compiled_block
 from timing import cpu_seconds
 from workloads import LARGE

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rteach.folder import RunFolder
+from rteach.storage.folder import RunFolder
 from rteach_envs.layout import START_MARKS
 
 

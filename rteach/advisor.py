@@ -9,11 +9,11 @@ import numpy as np
 
 from rteach.domains import step_size
 from rteach.errors import UsageError, known
-from rteach.folder import RunFolder
+from rteach.storage.folder import RunFolder
 from rteach.importing import blamed_on
-from rteach.mdp.states import MiniState, scaled_age
+from rteach.mdp.observations import MiniState, scaled_age
 from rteach.process import Behavior, Codebooks
-from rteach.run.weights import SavedTeachers
+from rteach.storage.weights import SavedTeachers
 from rteach.teachers.networks import QNetwork
 from rteach.teachers.settings import TeacherSettings
 

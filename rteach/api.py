@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from rteach.domains.loading import Given
     from rteach.reporting.results import Results
     from rteach.reporting.sweeps import SweepResults
-    from rteach.run.session import Session
-    from rteach.run.tracking import Callback
-    from rteach.sweeping.dry_run import DryRun
+    from rteach.execution.session import Session
+    from rteach.execution.tracking import Callback
+    from rteach.sweeps.dry_run import DryRun
 
-Location = str | os.PathLike[str]
+type Location = str | os.PathLike[str]
 
 CHECKPOINT_SECONDS = 120.0
 
@@ -43,12 +43,13 @@ def compare(
     `runs/`. Seeds that the folder already holds are not run again. `options` are `progress`,
     `ray`, `checkpoint_seconds`, `tensorboard` and `callback`.
     """
-    from rteach.run.plan import comparison_plan
+    from rteach.config.plan import comparison_plan
 
     session = _session(**options)
-    plan = comparison_plan(domain, methods, seeds, first_seed, recipe, settings)
-    with session.ran(plan, out, plan.source.name) as folder:
-        return cast("Results", report(folder.path))
+    with session.as_driver():
+        plan = comparison_plan(domain, methods, seeds, first_seed, recipe, settings)
+        with session.ran(plan, out, plan.source.name) as folder:
+            return cast("Results", report(folder.path))
 
 
 def evaluate(
@@ -60,13 +61,14 @@ def evaluate(
     **options: Any,
 ) -> "Results":
     """Test the teachers saved in `run`, and its fixed baselines, on other students."""
-    from rteach.folder import RunFolder
-    from rteach.run.plan import evaluation_plan
+    from rteach.storage.folder import RunFolder
+    from rteach.config.plan import evaluation_plan
 
     session, source = _session(**options), RunFolder(_single_run(run))
-    plan = evaluation_plan(source.manifest(), domain, settings or {})
-    with session.ran(plan, out, f"{plan.source.name}-evaluation", source) as folder:
-        return cast("Results", report(folder.path))
+    with session.as_driver():
+        plan = evaluation_plan(source.manifest(), domain, settings or {})
+        with session.ran(plan, out, f"{plan.source.name}-evaluation", source) as folder:
+            return cast("Results", report(folder.path))
 
 
 def sweep(
@@ -87,14 +89,14 @@ def sweep(
     cells and compilations, estimates memory and time, and saves no run. The options are those
     of `compare`.
     """
-    from rteach.sweeping.dry_run import estimate
-    from rteach.sweeping.sweep import Sweep
+    from rteach.sweeps.dry_run import estimate
+    from rteach.sweeps.sweep import Sweep
 
     session, overrides = (
         _session(**options),
         {"domains": domains, "methods": methods, "seeds": seeds},
     )
-    with Sweep.opened(Path(file), out, shard, session.ray, **overrides) as opened:
+    with session.as_driver(), Sweep.opened(Path(file), out, shard, session.ray, **overrides) as opened:
         if dry_run:
             return estimate(opened)
         with opened.ran(session, tune_only):
@@ -105,7 +107,7 @@ def load(*runs: Location) -> "Results | SweepResults":
     """Read runs with the same domain and student, or a sweep's shards. Nothing is written."""
     from rteach.reporting import sweeps
     from rteach.reporting.runs import read
-    from rteach.sweep_folder import SweepFolder
+    from rteach.storage.sweep_folder import SweepFolder
 
     if not runs:
         raise UsageError("no run given; name at least one run folder")
@@ -118,9 +120,9 @@ def load(*runs: Location) -> "Results | SweepResults":
 
 def report(*runs: Location, out: Location | None = None) -> "Results | SweepResults":
     """Write the report of one run or sweep into its folder, or of several into `out`."""
-    from rteach.folder import RunFolder, numbered
+    from rteach.storage.folder import RunFolder, numbered
     from rteach.reporting.report import write
-    from rteach.sweep_folder import SweepFolder
+    from rteach.storage.sweep_folder import SweepFolder
 
     results = load(*runs)
     if out is not None:
@@ -154,8 +156,8 @@ def check(domain: "Given", settings: Mapping[str, Any] | None = None) -> "pd.Dat
     """Look for the usual mistakes in a domain. Those that stop it from running are raised."""
     import pandas as pd
 
-    from rteach.run.plan import comparison_plan
-    from rteach.run.trial_run import findings
+    from rteach.config.plan import comparison_plan
+    from rteach.domains.trial_run import findings
 
     _session()
     plan = comparison_plan(domain, "random", settings=settings)
@@ -177,7 +179,7 @@ def available(domain: "Given | None" = None) -> "pd.DataFrame":
 
 
 def _single_run(run: Location) -> Path:
-    from rteach.sweep_folder import SweepFolder
+    from rteach.storage.sweep_folder import SweepFolder
 
     if SweepFolder(path := Path(run)).members():
         raise UsageError(f"{path} is a sweep, not one run; give a folder under its cells/")
@@ -191,10 +193,8 @@ def _session(
     tensorboard: bool = False,
     callback: "Callback | None" = None,
 ) -> "Session":
-    from rteach.run.programs import keep_compilations
-    from rteach.run.session import Session
+    from rteach.execution.compiling import keep_compilations
+    from rteach.execution.session import Session
 
     keep_compilations()
-    if ray:  # the driver must leave a GPU's memory to the worker beside it
-        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     return Session(progress, ray, checkpoint_seconds, tensorboard, callback)

@@ -5,16 +5,12 @@ state at every step. Given one predicate for all lanes, they do neither.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-T = TypeVar("T")
-
-
-def on_cpu() -> bool:
-    return jax.default_backend() == "cpu"
+from rteach.hardware import on_cpu
 
 
 @jax.custom_batching.custom_vmap
@@ -24,17 +20,33 @@ def in_any_lane(flag: jax.Array) -> jax.Array:
 
 
 @in_any_lane.def_vmap
-def _over_lanes(size: int, batched: Any, flag: jax.Array) -> tuple[jax.Array, bool]:
+def _any_of_the_lanes(size: int, batched: Any, flag: jax.Array) -> tuple[jax.Array, bool]:
     return in_any_lane(flag.any()), False
 
 
-def select(flag: jax.Array, chosen: T, otherwise: T) -> T:
+def over_lanes(function: Callable, *arguments: Any) -> Any:
+    """`jax.vmap(function)(*arguments)`, but a single lane runs as a plain call.
+
+    An axis of length one keeps XLA from fusing, and turns cheap slices into gathers.
+    """
+    if len(jax.tree.leaves(arguments)[0]) > 1:
+        return jax.vmap(function)(*arguments)
+    return jax.tree.map(lambda x: x[None], function(*jax.tree.map(lambda x: x[0], arguments)))
+
+
+def select[T](flag: jax.Array, chosen: T, otherwise: T) -> T:
     """`jnp.where` over two pytrees."""
     return jax.tree.map(lambda a, b: jnp.where(flag, a, b), chosen, otherwise)
 
 
-def when(flag: jax.Array, compute: Callable[[], T], otherwise: T) -> T:
-    """`compute()` where `flag` holds. It is not run at all unless some lane needs it."""
+def when[T](flag: jax.Array, compute: Callable[[], T], otherwise: T) -> T:
+    """`compute()` where `flag` holds, and `otherwise` elsewhere.
+
+    A CPU skips `compute` unless some lane needs it. An accelerator always runs it: to decide, it
+    would have to wait for the host, and among its many lanes one nearly always needs it.
+    """
+    if not on_cpu():
+        return select(flag, compute(), otherwise)
     return jax.lax.cond(
         in_any_lane(flag), lambda: select(flag, compute(), otherwise), lambda: otherwise
     )
@@ -43,3 +55,7 @@ def when(flag: jax.Array, compute: Callable[[], T], otherwise: T) -> T:
 def all_finite(tree: Any) -> jax.Array:
     floats = [leaf for leaf in jax.tree.leaves(tree) if jnp.issubdtype(leaf.dtype, jnp.inexact)]
     return jnp.array([jnp.isfinite(leaf).all() for leaf in floats], bool).all()
+
+
+def zeros_like[T](shapes: T) -> T:
+    return jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), shapes)

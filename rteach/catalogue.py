@@ -4,9 +4,9 @@ import pandas as pd
 
 from rteach.domains import DOMAINS, loading
 from rteach.domains.step_size import DOMAIN as STEP_SIZE
-from rteach.methods import methods_of
-from rteach.recipes import RECIPES
-from rteach.run.plan import comparison_plan, default_groups
+from rteach.config.methods import methods_of
+from rteach.config.recipes import RECIPES
+from rteach.config.plan import comparison_plan, default_groups
 
 
 def names() -> pd.DataFrame:

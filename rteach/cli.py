@@ -73,7 +73,7 @@ def evaluate(
     ray: Ray = None,
 ) -> None:
     """Test a run's trained teachers on other students."""
-    _show(api.evaluate(run, domain, settings=_settings(changes), out=out, ray=ray))
+    _show(api.evaluate(run, domain, settings=_settings(changes), out=out, ray=_driving(ray)))
 
 
 @app.command()
@@ -128,11 +128,20 @@ def list_(domain: Annotated[str | None, typer.Argument(help="Show its keys.")] =
 
 def _options(ray: Any, seconds: float, tensorboard: bool, callback: str | None) -> dict[str, Any]:
     return {
-        "ray": ray,
+        "ray": _driving(ray),
         "checkpoint_seconds": seconds,
         "tensorboard": tensorboard,
         "callback": callback and resolve(callback),
     }
+
+
+def _driving(ray: str | None) -> str | None:
+    """A command that drives Ray never opens a GPU. Its workers do not inherit this setting."""
+    if ray:
+        import jax
+
+        jax.config.update("jax_platforms", "cpu")
+    return ray
 
 
 def _settings(changes: list[str] | None) -> dict[str, str]:

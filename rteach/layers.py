@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from rteach.batching import on_cpu
+from rteach.hardware import on_cpu
 
 _LONG_ROW, _PIECE = 131_072, 256  # on rows of 44,000, pieces gain nothing
 

@@ -1,6 +1,7 @@
 """The one interface that a learning process implements."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import jax
@@ -46,7 +47,17 @@ class Trial(NamedTuple):
     score: jax.Array
     success: jax.Array  # the share of episodes
     error: jax.Array  # the student's surprise: a mean absolute TD error, or a loss
-    behavior: Behavior  # in those episodes, as vectors
+    behavior: Behavior  # in those episodes
+
+
+class Probe(NamedTuple):
+    """A request to try a student on some tasks. One key serves all, so that luck favours none."""
+
+    student: Any
+    tasks: jax.Array  # [tasks] the actions that stand for them
+    key: jax.Array
+    episodes: int | None = None  # of a trial on each task; None asks for its score instead
+    pairs: int = 1  # in each trial's behavior
 
 
 class Process(struct.PyTreeNode, ABC):
@@ -96,6 +107,24 @@ class Process(struct.PyTreeNode, ABC):
     ) -> Trial | None:
         """Try the student on one task, for the methods that compare tasks."""
         return None
+
+    def trial_codebooks(self) -> Codebooks:
+        """As `codebooks`, for the behavior in trials."""
+        return Codebooks()
+
+    def probe(self, probes: Sequence[Probe]) -> list[Any]:
+        """For each probe, its tasks' scores or trials, with a leading axis over the tasks.
+
+        A teaching step asks for all that it needs at once, so a process can batch the work.
+        """
+
+        def answer(probe: Probe) -> Any:
+            student, tasks, key, episodes, pairs = probe
+            if episodes is None:
+                return jax.vmap(lambda task: self.score(student, task, key))(tasks)
+            return jax.vmap(lambda task: self.trial(student, task, episodes, pairs, key))(tasks)
+
+        return [answer(probe) for probe in probes]
 
     def description(self, student: Any, action: jax.Array) -> jax.Array:
         """What a task is, as a vector."""

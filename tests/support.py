@@ -8,8 +8,8 @@ import numpy as np
 from flax import struct
 from gymnax.environments import environment, spaces
 
-from rteach.folder import RunFolder
-from rteach.manifest import Facts, Manifest
+from rteach.storage.folder import RunFolder
+from rteach.storage.manifest import Facts, Manifest
 from rteach.process import Behavior, Process
 
 SMALL_MAZE = """\

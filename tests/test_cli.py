@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from rteach.domains import DOMAINS
-from rteach.methods import METHODS
+from rteach.config.methods import METHODS
 from support import as_options
 
 

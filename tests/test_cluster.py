@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from ray.cluster_utils import Cluster
 
 import rteach
-from rteach.run.mulhi import high_word
-from rteach.run.ray_isolation import isolated
+from rteach._jax.mulhi import high_word
+from rteach.execution.ray_isolation import isolated
 from support import as_options, as_table
 
 DOMAIN = """

@@ -11,13 +11,13 @@ import rteach
 from rteach import UsageError
 from rteach.domains import DOMAINS
 from rteach.domains.loading import load
-from rteach.methods import methods_of
-from rteach.recipes import RECIPES
+from rteach.config.methods import methods_of
+from rteach.config.recipes import RECIPES
 from rteach.run import machine, programs
 from rteach.run.job import Job
-from rteach.run.machine import Machine
-from rteach.run.plan import comparison_plan
-from rteach.run.progress import Forecast
+from rteach.execution.machine import Machine
+from rteach.config.plan import comparison_plan
+from rteach.execution.progress import Forecast
 from support import as_options, contents
 
 
@@ -179,7 +179,7 @@ def test_every_method_traces_in_every_domain_and_recipe(domain, recipe):
     # The recipes change only the teachers that learn.
     for method in (name for name in suited if methods[name].learns or recipe == "default"):
         job = Job(plan, method)
-        held = sum(x.nbytes for x in map(np.asarray, jax.tree.leaves(job.classroom)))
+        held = sum(x.nbytes for x in map(np.asarray, jax.tree.leaves(job.loop)))
         assert job.seed_bytes > held
 
 

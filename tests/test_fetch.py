@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from rteach.domains.fetch_reach import TASKS
-from rteach.run.plan import comparison_plan
+from rteach.config.plan import comparison_plan
 from rteach_envs.fetch.linear import LinearArm
 from rteach_envs.fetch.reach import START, FetchReach
 from rteach_envs.fetch.rewrite import for_cpu
@@ -90,7 +90,7 @@ def test_without_mujoco_only_fetch_reach_fails_and_says_what_to_install():
     program = """
 import sys
 sys.modules["mujoco"] = None
-from rteach.run.plan import comparison_plan
+from rteach.config.plan import comparison_plan
 print(comparison_plan("fetch-reach-linear").process.threshold)
 comparison_plan("fetch-reach").process
 """

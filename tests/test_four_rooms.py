@@ -7,7 +7,7 @@ from minigrid.core.world_object import Goal, Wall
 from minigrid.envs import EmptyEnv
 from minigrid.wrappers import FullyObsWrapper, ImgObsWrapper
 
-from rteach.run.plan import comparison_plan
+from rteach.config.plan import comparison_plan
 from rteach_envs.four_rooms import THESIS_ROOMS, FourRooms
 from rteach_envs.layout import Layout
 from support import key

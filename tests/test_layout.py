@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import shortest_path
 
 from rteach import UsageError
 from rteach.domains.grid import route
-from rteach.run.plan import comparison_plan
+from rteach.config.plan import comparison_plan
 from rteach_envs.layout import UNREACHABLE, Layout
 from support import SMALL_MAZE
 

@@ -6,7 +6,7 @@ from gymnax.environments import spaces
 
 import rteach
 from rteach.process import View
-from rteach.run.plan import comparison_plan
+from rteach.config.plan import comparison_plan
 from rteach.students.tabular import Table, Tabular, TabularSettings
 from rteach_envs.layout import Layout
 from rteach_envs.maze import Maze

@@ -12,7 +12,7 @@ from jax.extend.backend import get_backend
 from rteach.run import stint
 from rteach.run.crew import Crew
 from rteach.run.programs import LOADED_PROGRAMS, Program
-from rteach.run.tracing import Signature, trace
+from rteach._jax.tracing import Signature, trace
 
 
 def test_old_programs_are_unloaded():

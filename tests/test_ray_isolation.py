@@ -16,7 +16,7 @@ from ray._private.accelerators.tpu import TPUAcceleratorManager
 from ray._private.node import Node
 from ray._private.resource_and_label_spec import ResourceAndLabelSpec
 
-from rteach.run.ray_isolation import isolated
+from rteach.execution.ray_isolation import isolated
 
 
 class Started(BaseException):

@@ -17,9 +17,9 @@ import pytest
 
 import rteach
 from rteach import UsageError
-from rteach.folder import RunFolder
-from rteach.run import weights
-from rteach.run.machine import Machine
+from rteach.storage.folder import RunFolder
+from rteach.storage import weights
+from rteach.execution.machine import Machine
 from support import as_options, contents
 
 KILLS = int(os.environ.get("RTEACH_KILLS", 3))

@@ -14,9 +14,9 @@ import pytest
 import rteach
 from rteach import UsageError
 from rteach.domains.step_size import Cosine
-from rteach.folder import RunFolder
-from rteach.run.plan import comparison_plan
-from rteach.run.weights import SavedTeachers
+from rteach.storage.folder import RunFolder
+from rteach.config.plan import comparison_plan
+from rteach.storage.weights import SavedTeachers
 from support import TINY, key
 
 SMALL = {"student.width": 16}
@@ -108,12 +108,12 @@ def test_step_size_teachers_move_to_real_data_and_are_compared_by_steps(step_siz
 def test_a_loaded_teacher_advises_from_numpy_as_it_acts_in_jax(step_size_run):
     teacher = rteach.load_teacher(step_size_run.path)
     assert teacher.seed == step_size_run.methods["pe-actions"].validation_auc.argmax()
-    classroom = comparison_plan("step-size", settings=TINY | SMALL).classroom("pe-actions")
+    loop = comparison_plan("step-size", settings=TINY | SMALL).loop("pe-actions")
     saved = SavedTeachers(RunFolder(step_size_run.path), "pe-actions").load([teacher.seed])
     weights = jax.tree.map(lambda x: x[0], saved.weights)
-    states = jax.jit(classroom.enrol, static_argnums=0)(40, key()).observation
+    states = jax.jit(loop.enrol, static_argnums=0)(40, key()).observation
     states = jax.tree.map(lambda x: 30 * np.random.default_rng(0).normal(size=x.shape), states)
-    expected = classroom.teacher.values(weights, states).argmax(axis=1).tolist()
+    expected = loop.teacher.values(weights, states).argmax(axis=1).tolist()
     advised = list(map(teacher.advise, *states.behavior, states.context))
     assert advised == expected
     assert len(set(advised)) > 1

@@ -10,8 +10,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import rteach
 from rteach import UsageError
 from rteach.run import programs
-from rteach.sweeping.cells import expand
-from rteach.sweeping.file import read
+from rteach.sweeps.cells import expand
+from rteach.sweeps.file import read
 from support import as_table, contents
 
 ROOT = Path(__file__).parents[1]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import rteach
-from rteach.run.plan import comparison_plan
+from rteach.config.plan import comparison_plan
 from rteach.students.tabular import Table
 from rteach_envs import random_maze
 from rteach_envs.cliff import CliffWorld
@@ -27,13 +27,13 @@ def test_a_trial_of_a_student_that_walks_straight_to_the_goal():
 
 
 def test_reordering_the_tasks_reorders_their_values():
-    classroom = comparison_plan("maze", "pe-tasks").classroom("pe-tasks")
-    states = jax.jit(classroom.enrol, static_argnums=0)(2, key()).observation
-    weights = classroom.teacher.network.init(key(), states, classroom.teacher.codebooks)
+    loop = comparison_plan("maze", "pe-tasks").loop("pe-tasks")
+    states = jax.jit(loop.enrol, static_argnums=0)(2, key()).observation
+    weights = loop.teacher.network.init(key(), states, loop.teacher.codebooks)
     order = np.append(0, 1 + np.random.default_rng(0).permutation(10))
     by_task = states._replace(context=None)
     shuffled = jax.tree.map(lambda x: x[:, order], by_task)._replace(context=states.context)
-    values = jax.jit(classroom.teacher.values)
+    values = jax.jit(loop.teacher.values)
     assert values(weights, states).std(axis=1).min() > 1e-3
     np.testing.assert_allclose(
         values(weights, shuffled), values(weights, states)[:, order], atol=1e-5

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from rteach.mdp.states import MiniState
-from rteach.methods import METHODS
+from rteach.config.methods import METHODS
 from rteach.process import Behavior
 from rteach.teachers.settings import TeacherSettings
 from rteach.teachers.teacher import Teacher, TeacherState
-from rteach.teaching.training import Trainer
+from rteach.training.trainer import Trainer
 from support import key, ladder
 
 EXPLORING = {
@@ -53,9 +53,9 @@ def test_dqn_finds_the_known_values_though_lives_are_cut_short(method, changes):
     # of a life, so its value needs the bootstrap from the last observation to be right.
     expected = [[-1.75, -1.5], [-1.5, -1], [-1, 0]]
     np.testing.assert_allclose(
-        trainer.classroom.teacher.values(weights, rungs), expected, atol=0.03
+        trainer.loop.teacher.values(weights, rungs), expected, atol=0.03
     )
-    curves = trainer.classroom.evaluate(weights, 1, key())
+    curves = trainer.loop.evaluate(weights, 1, key())
     np.testing.assert_allclose(curves.scores, [[0.25, 0.5, 0.75]])
 
 
@@ -91,7 +91,7 @@ class Counter(Teacher):
 
 def counting(**changes):
     trainer = trainer_for("narvekar", ladder(iterations=20), episodes=30, **changes)
-    return trainer.replace(classroom=trainer.classroom.replace(teacher=Counter()))
+    return trainer.replace(loop=trainer.loop.replace(teacher=Counter()))
 
 
 @pytest.mark.parametrize("seed", range(5))

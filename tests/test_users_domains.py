@@ -8,8 +8,8 @@ import pytest
 import rteach
 from rteach import UsageError
 from rteach.domains.loading import load
-from rteach.run import checks
-from rteach.run.plan import comparison_plan
+from rteach.domains import checks
+from rteach.config.plan import comparison_plan
 from support import TINY, key, ladder
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

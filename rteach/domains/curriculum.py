@@ -1,6 +1,7 @@
 """A curriculum: a learning process whose actions choose the student's next task."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -8,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from rteach.layers import standardised
-from rteach.process import Behavior, Codebooks, Process, Trial, View
-from rteach.students.learner import Learner
+from rteach.process import Behavior, Codebooks, Probe, Process, Trial, View
+from rteach.students.learner import Episodes, Learner
 
 
 def stack(tasks: Sequence[Any]) -> Any:
@@ -32,7 +33,7 @@ class Curriculum(Process):
         return self.learner.train(student, self.task(action), key)
 
     def score(self, student: Any, action: jax.Array, key: jax.Array) -> jax.Array:
-        return self.learner.score(student, self.task(action), key)
+        return self._play([Probe(student, jnp.array([action]), key)])[0][0]
 
     def behavior(self, student: Any, view: View, key: jax.Array) -> Behavior:
         return self.learner.behavior(student, view, key)
@@ -40,17 +41,37 @@ class Curriculum(Process):
     def trial(
         self, student: Any, action: jax.Array, episodes: int, pairs: int, key: jax.Array
     ) -> Trial:
-        played = self.learner.attempts(student, self.task(action), episodes, key)
-        episode = jnp.arange(pairs) % episodes
+        (trials,) = self._play([Probe(student, jnp.array([action]), key, episodes, pairs)])
+        return jax.tree.map(lambda x: x[0], trials)
+
+    def probe(self, probes: Sequence[Probe]) -> list[Any]:
+        """All in one rollout, unless a subclass has a `score` or a `trial` of its own."""
+        is_usual = type(self).score is Curriculum.score and type(self).trial is Curriculum.trial
+        return self._play(probes) if is_usual else super().probe(probes)
+
+    def measure(self, played: Episodes) -> jax.Array:
+        """The score for some episodes of one task."""
+        return self.learner.measure(played)
+
+    def _play(self, probes: Sequence[Probe]) -> list[Any]:
+        return [
+            jax.vmap(self.measure if probe.episodes is None else partial(self._trial, probe))(played)
+            for probe, played in zip(probes, self.learner.play_probes(probes, self.task), strict=True)
+        ]
+
+    def _trial(self, probe: Probe, played: Episodes) -> Trial:
+        pairs = jnp.arange(probe.pairs)
+        episode = pairs % len(played.lengths)
         # From the start of one episode to the end of another.
-        time = (2 * jnp.arange(pairs) + 1) * played.inside.sum(axis=0)[episode] // (2 * pairs)
-        seen = played.steps.observation[time, episode]
-        outputs = jnp.arcsinh(jnp.column_stack(self.learner.appraise(student, seen)))
+        time = (2 * pairs + 1) * played.lengths[episode] // (2 * probe.pairs)
+        seen = played.steps.observation[episode, time]
+        outputs = jnp.arcsinh(jnp.column_stack(self.learner.appraise(probe.student, seen)))
+        is_coded = self.trial_codebooks().inputs is not None
         return Trial(
-            self.learner.measure(played),
+            self.measure(played),
             jnp.mean(played.successes | (played.returns >= self.threshold), dtype=float),
-            self.learner.mean_error(student, played),
-            Behavior(self.appearance(seen), outputs),
+            self.learner.mean_error(probe.student, played),
+            Behavior(seen if is_coded else self.appearance(seen), outputs),
         )
 
     def appearance(self, observations: jax.Array) -> jax.Array:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from rteach.manifest import Aim
+from rteach.storage.manifest import Aim
 from rteach.process import Process, score_unit
 from rteach.settings import Settings
 

@@ -1,14 +1,12 @@
 """Learning processes in which every student has a process of its own."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
 
 import jax
 
-from rteach.process import Behavior, Codebooks, Process, Trial, View
-
-T = TypeVar("T")
+from rteach.process import Behavior, Codebooks, Probe, Process, Trial, View
 
 
 class Placed(NamedTuple):
@@ -31,7 +29,7 @@ class Drawn(Process):
         """A new student's lot."""
 
     @abstractmethod
-    def within(self, lot: Any, use: Callable[[Process], T]) -> T:
+    def within[T](self, lot: Any, use: Callable[[Process], T]) -> T:
         """`use` applied to the process that `lot` stands for."""
 
     def init(self, key: jax.Array) -> Placed:
@@ -61,6 +59,14 @@ class Drawn(Process):
         self, student: Placed, action: jax.Array, episodes: int, pairs: int, key: jax.Array
     ) -> Trial | None:
         return self._ask("trial", student, action, episodes, pairs, key)
+
+    def trial_codebooks(self) -> Codebooks:
+        return self.typical.trial_codebooks()
+
+    def probe(self, probes: Sequence[Probe]) -> list[Any]:
+        """The probes are of one student, at different ages, so they share its lot."""
+        inner = [probe._replace(student=probe.student.student) for probe in probes]
+        return self.within(probes[0].student.lot, lambda own: own.probe(inner))
 
     def description(self, student: Placed, action: jax.Array) -> jax.Array:
         return self._ask("description", student, action)

@@ -10,6 +10,7 @@ from flax import struct
 from pydantic import BeforeValidator
 
 from rteach.domains.curriculum import Curriculum, stack
+from rteach.process import Codebooks, Probe
 from rteach.students.learner import Learner
 from rteach_envs.layout import MAX_CELLS, Layout
 
@@ -79,6 +80,9 @@ class GridCurriculum(Curriculum):
     def appearance(self, observations: jax.Array) -> jax.Array:
         return self._bearings(self.places[observations])
 
+    def trial_codebooks(self) -> Codebooks:
+        return Codebooks(self._bearings(self.places))
+
     def description(self, student: Any, action: jax.Array) -> jax.Array:
         return self._bearings(self.landmarks[action])
 
@@ -95,7 +99,7 @@ class GridCurriculum(Curriculum):
     def hand_built(self, student: Any, iteration: jax.Array, key: jax.Array) -> jax.Array:
         """The first start on the route that the student has not mastered."""
         tasks = route(self.distances)
-        scores = jax.vmap(self.score, (None, 0, None))(student, tasks, key)
+        (scores,) = self.probe([Probe(student, tasks, key)])
         return tasks[jnp.argmax((scores < self.mastery[tasks]).at[-1].set(True))]
 
     def grid(self) -> tuple[str, ...] | None:

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from rteach.domains.drawn import Drawn, T
+from rteach.domains.drawn import Drawn
 from rteach.errors import UsageError
 from rteach.process import Process
 from rteach.settings import Settings
@@ -77,7 +77,7 @@ class Mixed(Drawn):
         values = {name: self.ranges[name].at(shares.pop()) for name in sorted(self.ranges)}
         return (variant * len(self.variants)).astype(jnp.int32), values
 
-    def within(self, lot: Any, use: Callable[[Process], T]) -> T:
+    def within[T](self, lot: Any, use: Callable[[Process], T]) -> T:
         variant, values = lot
 
         def is_group(node: Any) -> bool:

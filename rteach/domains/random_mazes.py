@@ -8,10 +8,11 @@ import jax.numpy as jnp
 
 from rteach.domains import maze
 from rteach.domains.domain import Domain
-from rteach.domains.drawn import Drawn, T
+from rteach.domains.drawn import Drawn
 from rteach.domains.grid import GridCurriculum
-from rteach.process import Process, Trial
+from rteach.process import Codebooks, Process
 from rteach.settings import Count, Settings
+from rteach.students.learner import Episodes
 from rteach.students.tabular import TabularSettings
 from rteach_envs import random_maze
 from rteach_envs.maze import DECAY, Floor, time_limit
@@ -41,7 +42,7 @@ class RandomMazes(Drawn):
         way = random_maze.distances(free, goal)[starts[0]]
         return Lot(free, random_maze.floor_of(free, goal, starts), way)
 
-    def within(self, lot: Lot, use: Callable[[Process], T]) -> T:
+    def within[T](self, lot: Lot, use: Callable[[Process], T]) -> T:
         cells = jnp.append(lot.floor.starts, lot.floor.goal)
         distances = jax.vmap(random_maze.distances, (None, 0))(lot.free, cells)[:, cells]
         best = maze.best_score(lot.way)
@@ -53,6 +54,9 @@ class RandomMazes(Drawn):
         )
         return use(own)
 
+    def trial_codebooks(self) -> Codebooks:
+        return Codebooks()
+
 
 class _InOneMaze(GridCurriculum):
     best: jax.Array
@@ -60,14 +64,12 @@ class _InOneMaze(GridCurriculum):
     def task(self, action: jax.Array) -> Any:
         return self.tasks.replace(start=action)
 
-    def score(self, student: Any, action: jax.Array, key: jax.Array) -> jax.Array:
-        return super().score(student, action, key) / self.best
+    def measure(self, played: Episodes) -> jax.Array:
+        return super().measure(played) / self.best
 
-    def trial(
-        self, student: Any, action: jax.Array, episodes: int, pairs: int, key: jax.Array
-    ) -> Trial:
-        trial = super().trial(student, action, episodes, pairs, key)
-        return trial._replace(score=trial.score / self.best)
+    def trial_codebooks(self) -> Codebooks:
+        """None, since a cell's bearings differ from maze to maze."""
+        return Codebooks()
 
 
 def build(settings: RandomMazesSettings, student: TabularSettings) -> RandomMazes:

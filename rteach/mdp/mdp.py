@@ -1,4 +1,9 @@
-"""A learning process as an environment for a teacher."""
+"""A learning process as an environment for a teacher.
+
+A student's first step takes no action: it only observes the new student, as under Gymnasium's
+next-step autoreset. So new and old students are measured by the same rollout, which is compiled
+once, and which an accelerator runs once for all of them.
+"""
 
 from typing import Any, NamedTuple
 
@@ -6,11 +11,12 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from rteach.batching import when
-from rteach.mdp.life import Life
+from rteach.batching import when, zeros_like
+from rteach.hardware import on_cpu
+from rteach.mdp.episode import EpisodeState
+from rteach.mdp.observations import Observer
 from rteach.mdp.rewards import REWARDS, Outcome, RewardName
-from rteach.mdp.states import State
-from rteach.process import Process, score_unit
+from rteach.process import Probe, Process, score_unit
 
 
 class Transition(NamedTuple):
@@ -20,78 +26,136 @@ class Transition(NamedTuple):
     next_observation: Any  # of the same student, even if its episode has just ended
     terminated: jax.Array
     truncated: jax.Array
+    first: jax.Array  # only `next_observation` counts: it is a new student's first
 
     @property
     def ended(self) -> jax.Array:
         return self.terminated | self.truncated
 
 
+class _Measurements(NamedTuple):
+    target_score: jax.Array
+    task_score: jax.Array
+    task_score_before: jax.Array  # the task's last score, or that before this iteration
+    trials: list  # for the observer
+
+
 class TeachingMDP(struct.PyTreeNode):
     process: Process
-    state: State = struct.field(pytree_node=False)
-    reward: RewardName = struct.field(pytree_node=False, default="lp")
+    observer: Observer = struct.field(pytree_node=False)
+    reward: RewardName | None = struct.field(pytree_node=False, default="lp")
+    """With None, the reward is 0, and nothing is measured for its sake."""
     easiest_first: bool = struct.field(pytree_node=False, default=False)
     task_progress: float = 1.0
     target_progress: float = 0.0
     life_limit: int = 0
     """If not 0, an episode is cut short after this many iterations."""
 
-    def reset(self, key: jax.Array) -> Life:
-        student_key, state_key = jax.random.split(key)
-        life = Life(
-            student=self.process.init(student_key),
+    def reset(self, key: jax.Array) -> EpisodeState:
+        """A new student, which the next step will observe."""
+        process = self.process
+        episode = EpisodeState(
+            student=process.init(key),
+            is_new=jnp.bool_(True),
             iteration=jnp.int32(0),
             action=jnp.int32(-1),
             task_score=jnp.float32(0),
             target_score=jnp.float32(0),
             target_gain=jnp.float32(0),
-            last_scores=jnp.full(len(self.process.actions) + 1, jnp.nan, jnp.float32),
+            last_scores=jnp.full(len(process.actions) + 1, jnp.nan, jnp.float32),
             graduated=jnp.bool_(False),
             observation=None,
         )
-        return life.replace(observation=self.state(self.process, life, state_key))
 
-    def step(self, life: Life, action: jax.Array, key: jax.Array) -> tuple[Life, Transition]:
+        def observe() -> Any:
+            probes = self.observer.probes(process, episode.student, jnp.int32(0), key)
+            return self.observer(process, episode, process.probe(probes) if probes else [], key)
+
+        return episode.replace(observation=zeros_like(jax.eval_shape(observe)))
+
+    def step(
+        self, episode: EpisodeState, action: jax.Array, key: jax.Array
+    ) -> tuple[EpisodeState, Transition]:
         """Train the student for one iteration, then score it on that task and on the target."""
-        process, target = self.process, jnp.int32(self.process.target)
-        before_key, train_key, task_key, target_key, state_key = jax.random.split(key, 5)
+        process, target, trains = self.process, jnp.int32(self.process.target), ~episode.is_new
+        train_key, measure_key, observe_key = jax.random.split(key, 3)
         if self.easiest_first:
-            action = jnp.where(life.iteration == 0, process.easiest(life.student), action)
-        action = jnp.where(life.graduated, target, action)
-
-        def last_score(task: jax.Array) -> jax.Array:
-            known = life.last_scores[task]
-            return when(
-                jnp.isnan(known), lambda: process.score(life.student, task, before_key), known
-            )
-
-        student = process.train(life.student, action, train_key)
-        target_score = process.score(student, target, target_key)
-        task_score = when(
-            action != target, lambda: process.score(student, action, task_key), target_score
+            action = jnp.where(episode.iteration == 0, process.easiest(episode.student), action)
+        action = jnp.where(episode.graduated | episode.is_new, target, action)
+        student = when(
+            trains, lambda: process.train(episode.student, action, train_key), episode.student
         )
-        reached = (target_score >= process.threshold) & process.graduates
-        on_task, on_target = task_score - last_score(action), target_score - last_score(target)
-        after = life.replace(
+
+        measured = self._measure(episode, student, action, measure_key)
+        target_score, tasks = measured.target_score, jnp.arange(len(episode.last_scores))
+        reached = trains & (target_score >= process.threshold) & process.graduates
+        last_scores = jnp.where(tasks == action, measured.task_score, episode.last_scores)
+        after = episode.replace(
             student=student,
-            iteration=life.iteration + 1,
-            action=action,
-            task_score=task_score,
-            target_score=target_score,
-            target_gain=on_target,
-            last_scores=life.last_scores.at[action].set(task_score).at[target].set(target_score),
-            graduated=life.graduated | reached,
+            is_new=jnp.bool_(False),
+            iteration=episode.iteration + trains,
+            action=jnp.where(trains, action, -1),
+            task_score=jnp.where(trains, measured.task_score, 0),
+            target_score=jnp.where(trains, target_score, 0),
+            target_gain=jnp.where(trains, target_score - episode.last_scores[process.target], 0),
+            last_scores=jnp.where(tasks == target, target_score, last_scores),
+            graduated=episode.graduated | reached,
         )
-        after = after.replace(observation=self.state(process, after, state_key))
+        observation = self.observer(process, after, measured.trials, observe_key)
 
-        progress = self.task_progress * on_task + self.target_progress * on_target
+        on_task = measured.task_score - measured.task_score_before
+        progress = self.task_progress * on_task + self.target_progress * after.target_gain
+        paid, terminated, truncated = self._pay(after, progress, reached)
+        return after.replace(observation=observation), Transition(
+            episode.observation,
+            action,
+            jnp.where(trains, paid, 0.0),
+            observation,
+            trains & terminated,
+            trains & truncated,
+            episode.is_new,
+        )
+
+    def _measure(
+        self, episode: EpisodeState, student: Any, action: jax.Array, key: jax.Array
+    ) -> _Measurements:
+        """Run all of a step's scores and trials together."""
+        process = self.process
+        score_key, trial_key, before_key = jax.random.split(key, 3)
+        pays_progress = self.reward is not None and REWARDS[self.reward].uses_progress
+        tasks = [process.target, action][: 1 + (pays_progress or self.observer.needs_task_score)]
+        probes = [
+            Probe(student, jnp.array(tasks), score_key),
+            *self.observer.probes(process, student, action, trial_key),
+        ]
+        last_score = episode.last_scores[action]
+        # A task is scored once just before its first use, to have something to progress from.
+        is_first_use = jnp.isnan(last_score) & ~episode.is_new
+        untrained = Probe(episode.student, action[None], before_key)
+        # An accelerator has lanes to spare for that probe. A CPU runs it apart, and only if needed.
+        rides_along = pays_progress and not on_cpu()
+        scores, *trials = process.probe(probes + [untrained] * rides_along)
+        if pays_progress:
+            spare = trials.pop() if rides_along else None
+            last_score = when(
+                is_first_use,
+                lambda: (process.probe([untrained])[0] if spare is None else spare)[0],
+                last_score,
+            )
+        return _Measurements(scores[0], scores[-1], last_score, trials)
+
+    def _pay(
+        self, after: EpisodeState, progress: jax.Array, reached: jax.Array
+    ) -> tuple[jax.Array, jax.Array, jax.Array]:
+        """Return the reward, and whether the episode is terminated or truncated."""
+        process = self.process
+        out_of_time = (after.iteration >= process.iterations) | (after.iteration == self.life_limit)
+        if self.reward is None:
+            return jnp.float32(0), reached, out_of_time & ~reached
         reward = REWARDS[self.reward]
         won = reached & reward.ends_at_threshold
-        last = won | (after.iteration >= process.iterations) | (after.iteration == self.life_limit)
-        age = after.iteration / process.iterations
-        shortfall = (process.threshold - target_score) / score_unit(process.threshold)
-        paid = reward.pay(Outcome(progress, target_score, shortfall, reached, last, age))
+        last, age = won | out_of_time, after.iteration / process.iterations
+        shortfall = (process.threshold - after.target_score) / score_unit(process.threshold)
+        paid = reward.pay(Outcome(progress, after.target_score, shortfall, reached, last, age))
         terminated = last if reward.paid_at_end else won
-        return after, Transition(
-            life.observation, action, paid, after.observation, terminated, last & ~terminated
-        )
+        return paid, terminated, last & ~terminated

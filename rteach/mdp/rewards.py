@@ -22,6 +22,7 @@ class Outcome(NamedTuple):
 
 class Reward(NamedTuple):
     pay: Callable[[Outcome], jax.Array]
+    uses_progress: bool = False
     # A reward paid at the end makes the end of a life terminal. Otherwise it is a truncation.
     paid_at_end: bool = False
     # If the threshold ended the pay of a score, a teacher would hold its student just under it.
@@ -29,11 +30,11 @@ class Reward(NamedTuple):
 
 
 REWARDS: dict[RewardName, Reward] = {
-    "lp": Reward(lambda o: o.progress - ~o.reached),
+    "lp": Reward(lambda o: o.progress - ~o.reached, uses_progress=True),
     "time-to-threshold": Reward(lambda o: o.reached - 1.0),
     "l2t": Reward(lambda o: jnp.where(o.last, -jnp.log(o.age), 0.0), paid_at_end=True),
-    "matiisen": Reward(lambda o: o.progress),
+    "matiisen": Reward(lambda o: o.progress, uses_progress=True),
     "ruiz": Reward(lambda o: o.score, ends_at_threshold=False),
     "sparse-ruiz": Reward(lambda o: o.score * (o.shortfall <= 0), ends_at_threshold=False),
-    "regret": Reward(lambda o: o.progress - jnp.maximum(o.shortfall, 0)),
+    "regret": Reward(lambda o: o.progress - jnp.maximum(o.shortfall, 0), uses_progress=True),
 }

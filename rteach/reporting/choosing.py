@@ -7,7 +7,7 @@ import numpy as np
 
 from rteach.reporting import statistics
 from rteach.reporting.runs import joined
-from rteach.sweep_folder import FIRST_TUNING_SEED, Cell, SweepFolder
+from rteach.storage.sweep_folder import FIRST_TUNING_SEED, Cell, SweepFolder
 
 
 class Standing(NamedTuple):

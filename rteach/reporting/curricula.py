@@ -8,7 +8,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, PowerNorm
 from matplotlib.figure import Figure
 
-from rteach.manifest import Facts
+from rteach.storage.manifest import Facts
 from rteach.reporting.figures import Plot
 from rteach.reporting.results import Results
 

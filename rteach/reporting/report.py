@@ -8,7 +8,7 @@ import jinja2
 import matplotlib
 import pandas as pd
 
-from rteach.folder import replacing, slug
+from rteach.storage.folder import replacing, slug
 from rteach.reporting.curricula import curricula
 from rteach.reporting.figures import STYLE, Plot, curves
 from rteach.reporting.results import Results

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from rteach.manifest import Costs, Manifest
+from rteach.storage.manifest import Costs, Manifest
 from rteach.reporting import statistics
 
 

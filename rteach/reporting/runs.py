@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from rteach.errors import UsageError
-from rteach.folder import Arrays, RunFolder
-from rteach.manifest import difference
+from rteach.storage.folder import Arrays, RunFolder
+from rteach.storage.manifest import difference
 from rteach.reporting.results import MethodResults, Results
 
 

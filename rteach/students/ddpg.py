@@ -10,10 +10,12 @@ import optax
 from flax import struct
 from pydantic import Field
 
+from rteach import hardware
 from rteach.process import Behavior, View
 from rteach.settings import Count, NonNegative, Positive, Rate, Settings, Share
 from rteach.students.experience import Experience
-from rteach.students.learner import Appraisal, Episodes, Learner, Step
+from rteach.students.learner import Appraisal, Episodes, Learner
+from rteach.students.rollouts import Policy, Step
 
 
 class DDPGSettings(Settings):
@@ -86,7 +88,8 @@ class DDPG(Learner):
             self.critic.init(critic_key, _joined(observations, actions)),
         )
         experience = Experience.empty(observations[0], actions[0], self.settings.replay)
-        return Agent(weights, weights, self._optimiser().init(weights), experience)
+        optimiser = self._optimiser().init(hardware.packed(weights)[0])
+        return Agent(weights, weights, optimiser, experience)
 
     def train(self, student: Agent, task: Any, key: jax.Array) -> Agent:
         settings = self.settings
@@ -95,24 +98,27 @@ class DDPG(Learner):
             keys = jax.random.split(key, 1 + settings.updates)
             experience = agent.experience.add(self._explore(agent, task, keys[0]))
 
-            def update(learned: Any, key: jax.Array) -> tuple[Any, None]:
-                weights, optimiser = learned
-                batch = experience.normalised_sample(settings.batch_size, key)
-                gradient = jax.grad(self._loss)(weights, agent.target, batch)
-                changes, optimiser = self._optimiser().update(gradient, optimiser)
-                return (optax.apply_updates(weights, changes), optimiser), None
+            packed, unpack = hardware.packed(agent.weights)
 
-            (weights, optimiser), _ = jax.lax.scan(
-                update, (agent.weights, agent.optimiser), keys[1:]
-            )
+            def update(learned: Any, batch: Step) -> tuple[Any, None]:
+                packed, optimiser = learned
+                gradient = jax.grad(self._loss)(unpack(packed), agent.target, batch)
+                changes, optimiser = self._optimiser().update(hardware.packed(gradient)[0], optimiser)
+                return (optax.apply_updates(packed, changes), optimiser), None
+
+            batches = jax.vmap(experience.normalised_sample, (None, 0))(settings.batch_size, keys[1:])
+            (packed, optimiser), _ = jax.lax.scan(update, (packed, agent.optimiser), batches)
+            weights = unpack(packed)
             target = optax.incremental_update(weights, agent.target, settings.tau)
             return Agent(weights, target, optimiser, experience), None
 
         return jax.lax.scan(cycle, student, jax.random.split(key, settings.cycles))[0]
 
-    def attempts(self, student: Agent, task: Any, episodes: int, key: jax.Array) -> Episodes:
-        no_noise = jnp.zeros((self.horizon, episodes))
-        return self.episodes(lambda seen, _: self._greedy(student, seen), no_noise, task, key)
+    def scoring_policy(self, student: Agent) -> Policy:
+        return lambda observation, _: self._greedy(student, observation)
+
+    def scoring_noise(self, key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+        return jnp.zeros(shape)
 
     def measure(self, episodes: Episodes) -> jax.Array:
         return jnp.mean(episodes.successes if self.by_success else episodes.returns, dtype=float)

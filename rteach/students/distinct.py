@@ -6,8 +6,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from rteach.batching import in_any_lane, on_cpu
-from rteach.students.learner import listed
+from rteach.batching import in_any_lane
+from rteach.students.learner import true_indices
 
 _CHUNK = 24
 
@@ -24,18 +24,17 @@ def gradient_over_distinct(
     Shapes are fixed, so the distinct inputs go through in chunks, as many as it takes.
     """
     present = jnp.zeros(len(codebook), bool).at[codes].set(True)
-    distinct, rank = listed(present), (jnp.cumsum(present) - 1)[codes]
-    size = _CHUNK if on_cpu() else min(len(codes), len(codebook))
+    distinct, rank = true_indices(present), (jnp.cumsum(present) - 1)[codes]
 
     def chunk_loss(weights: Any, first: jax.Array) -> jax.Array:
-        outputs = network(weights, codebook[distinct[first + jnp.arange(size)]])
-        inside = (first <= rank) & (rank < first + size)
+        outputs = network(weights, codebook[distinct[first + jnp.arange(_CHUNK)]])
+        inside = (first <= rank) & (rank < first + _CHUNK)
         rows = jnp.where(inside, rank - first, 0)
         return jnp.where(inside, losses(jax.tree.map(lambda x: x[rows], outputs)), 0.0).mean()
 
     def add_chunk(carry: tuple[jax.Array, Any]) -> tuple[jax.Array, Any]:
         first, total = carry
-        return first + size, jax.tree.map(jnp.add, total, jax.grad(chunk_loss)(weights, first))
+        return first + _CHUNK, jax.tree.map(jnp.add, total, jax.grad(chunk_loss)(weights, first))
 
     start = (jnp.int32(0), jax.tree.map(jnp.zeros_like, weights))
     return jax.lax.while_loop(lambda c: in_any_lane(c[0] < present.sum()), add_chunk, start)[1]

@@ -10,6 +10,8 @@ import jax
 import jax.numpy as jnp
 from jax.scipy.stats import norm
 
+_FEW_ACTIONS = 8
+
 
 @dataclass(frozen=True)
 class Categorical:
@@ -22,7 +24,14 @@ class Categorical:
         return self.mode(logits + noise)
 
     def mode(self, logits: jax.Array) -> jax.Array:
-        return logits.argmax(axis=-1)
+        if self.actions > _FEW_ACTIONS:
+            return logits.argmax(axis=-1)
+        # Comparisons fuse with the rest of an environment's step, where a reduction does not.
+        best, action = logits[..., 0], jnp.zeros(logits.shape[:-1], jnp.int32)
+        for rival in range(1, self.actions):
+            action = jnp.where(logits[..., rival] > best, rival, action)
+            best = jnp.maximum(best, logits[..., rival])
+        return action
 
     def log_prob(self, logits: jax.Array, action: jax.Array) -> jax.Array:
         chosen = jax.nn.one_hot(action, self.actions, dtype=bool)

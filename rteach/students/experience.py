@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from rteach.students.learner import Step
+from rteach.students.rollouts import Step
 
 _SMALLEST_DEVIATION, _CLIP = 0.01, 5.0
 
@@ -24,10 +24,15 @@ class Experience(struct.PyTreeNode):
 
     def add(self, steps: Step) -> "Experience":
         added, seen = len(steps.reward), steps.observation
-        rows = (self.count + jnp.arange(added)) % len(self.steps.reward)
+        capacity = len(self.steps.reward)
+        rows = (self.count + jnp.arange(added)) % capacity
+
+        def store(stored: jax.Array, new: jax.Array) -> jax.Array:
+            return stored.at[rows[-capacity:]].set(new[-capacity:], unique_indices=True)
+
         new, shift = added / (self.count + added), seen.mean(axis=0) - self.mean
         return Experience(
-            jax.tree.map(lambda stored, x: stored.at[rows].set(x), self.steps, steps),
+            jax.tree.map(store, self.steps, steps),
             self.count + added,
             self.mean + new * shift,
             (1 - new) * self.variance + new * seen.var(axis=0) + new * (1 - new) * shift**2,

@@ -1,31 +1,24 @@
 """What the reinforcement-learning students have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 
-from rteach.process import Behavior, Codebooks, View
-
-
-class Step(NamedTuple):
-    observation: jax.Array
-    action: jax.Array
-    reward: jax.Array
-    next_observation: jax.Array  # of the same episode, even if it has just ended
-    terminated: jax.Array
-    ended: jax.Array  # terminated or truncated
-    success: jax.Array  # the environment's `info["is_success"]`, if it has one
+from rteach import hardware
+from rteach.process import Behavior, Codebooks, Probe, View
+from rteach.students.rollouts import Chance, Policy, Position, Step, draw_chances, transition
 
 
 class Episodes(NamedTuple):
     returns: jax.Array
     successes: jax.Array  # on the last step
-    steps: Step  # [horizon, episodes]
-    inside: jax.Array  # [horizon, episodes] the steps that belong to each episode
+    lengths: jax.Array
+    steps: Step  # [episodes, horizon], which go on past the end of a shorter episode
 
 
 class Appraisal(NamedTuple):
@@ -33,10 +26,6 @@ class Appraisal(NamedTuple):
 
     confidence: jax.Array  # from 0, for no preference among actions, to 1
     value: jax.Array
-
-
-Position = tuple[jax.Array, Any]  # an observation and the environment's state
-Policy = Callable[[jax.Array, Any], jax.Array]  # from an observation and noise to an action
 
 
 class Learner(struct.PyTreeNode, ABC):
@@ -55,8 +44,12 @@ class Learner(struct.PyTreeNode, ABC):
     def train(self, student: Any, task: Any, key: jax.Array) -> Any: ...
 
     @abstractmethod
-    def attempts(self, student: Any, task: Any, episodes: int, key: jax.Array) -> Episodes:
-        """Episodes under the policy by which the student is scored."""
+    def scoring_policy(self, student: Any) -> Policy:
+        """The policy by which the student is scored."""
+
+    @abstractmethod
+    def scoring_noise(self, key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+        """The noise that `scoring_policy` takes, for `shape` steps."""
 
     @abstractmethod
     def appraise(self, student: Any, observations: jax.Array) -> Appraisal: ...
@@ -68,7 +61,8 @@ class Learner(struct.PyTreeNode, ABC):
     def parameters(self, student: Any) -> Any: ...
 
     def score(self, student: Any, task: Any, key: jax.Array) -> jax.Array:
-        return self.measure(self.attempts(student, task, self.settings.score_episodes, key))
+        (played,) = self.play_probes([Probe(student, jnp.zeros(1, int), key)], lambda _: task)
+        return self.measure(jax.tree.map(lambda x: x[0], played))
 
     def measure(self, episodes: Episodes) -> jax.Array:
         return episodes.returns.mean()
@@ -81,7 +75,8 @@ class Learner(struct.PyTreeNode, ABC):
             for seen in (steps.observation, steps.next_observation)
         )
         future = jnp.where(steps.terminated, 0.0, self.settings.discount * later)
-        return jnp.abs(steps.reward + future - now).mean(where=episodes.inside)
+        inside = jnp.arange(self.horizon) < episodes.lengths[:, None]
+        return jnp.abs(steps.reward + future - now).mean(where=inside)
 
     def codebooks(self, view: View) -> Codebooks:
         return Codebooks()
@@ -95,20 +90,12 @@ class Learner(struct.PyTreeNode, ABC):
         return action
 
     def step(
-        self, position: Position, action: jax.Array, task: Any, key: jax.Array
+        self, position: Position, action: jax.Array, task: Any, chance: Chance
     ) -> tuple[Position, Step]:
-        """One step in the environment, which starts a new episode after the end of one."""
+        """One step in the environment. The step records the policy's own action."""
         taken = self.in_environment(action, task)
-        *onward, reward, terminated, truncated, info = self.env.step(key, position[1], taken, task)
-        return tuple(onward), Step(
-            position[0],
-            action,
-            jnp.reshape(reward, ()),
-            info["final_observation"],
-            terminated,
-            terminated | truncated,
-            info.get("is_success", False),
-        )
+        position, step = transition(self.env, position, taken, task, chance)
+        return position, step._replace(action=action)
 
     def play(
         self, policy: Policy, positions: Position, noise: Any, task: Any, key: jax.Array
@@ -118,34 +105,81 @@ class Learner(struct.PyTreeNode, ABC):
         Noise is drawn beforehand, in bulk, which is much faster than a little at each step.
         """
 
-        def one(position: Position, noise: Any, key: jax.Array) -> tuple[Position, Step]:
-            return self.step(position, policy(position[0], noise), task, key)
+        def one(position: Position, noise: Any, chance: Chance) -> tuple[Position, Step]:
+            return self.step(position, policy(position[0], noise), task, chance)
 
-        keys = jax.random.split(key, jax.tree.leaves(noise)[0].shape[:2])
-        return jax.lax.scan(lambda at, each: jax.vmap(one)(at, *each), positions, (noise, keys))
+        chances = draw_chances(self.env, task, jax.tree.leaves(noise)[0].shape[:2], key)
+        return hardware.scan(lambda at, each: jax.vmap(one)(at, *each), positions, (noise, chances))
 
     def reset(self, environments: int, task: Any, key: jax.Array) -> Position:
         return jax.vmap(self.env.reset, (0, None))(jax.random.split(key, environments), task)
 
-    def episodes(self, policy: Policy, noise: Any, task: Any, key: jax.Array) -> Episodes:
-        """One episode in each environment; `noise` is `[horizon, episodes]`."""
-        reset_key, play_key = jax.random.split(key)
-        positions = self.reset(noise.shape[1], task, reset_key)
-        _, steps = self.play(policy, positions, noise, task, play_key)
-        time = jnp.arange(self.horizon)[:, None]
-        last = jnp.where(steps.ended, time, self.horizon - 1).min(axis=0)
-        return Episodes(
-            jnp.sum(steps.reward, axis=0, where=time <= last),
-            (steps.success & (time == last)).any(axis=0),
-            steps,
-            time <= last,
-        )
+    def play_probes(
+        self, probes: Sequence[Probe], task_of: Callable[[jax.Array], Any]
+    ) -> list[Episodes]:
+        """Play the episodes of all the probes in one rollout, each in a lane of its own.
+
+        `task_of` gives the environment's parameters for a task's number. Each probe's episodes
+        come back as `[tasks, episodes]`.
+        """
+        shapes = [(len(p.tasks), p.episodes or self.settings.score_episodes) for p in probes]
+        edges = [0, *accumulate(tasks * episodes for tasks, episodes in shapes)]
+        tasks = jnp.concatenate([p.tasks.repeat(n) for p, (_, n) in zip(probes, shapes, strict=True)])
+        drawn = (self._draw(p.key, *shape) for p, shape in zip(probes, shapes, strict=True))
+        reset_keys, noise, keys = (jnp.concatenate(each, axis=1) for each in zip(*drawn, strict=True))
+
+        # Neighbouring probes of one student share its policy, and so one pass through its network.
+        policies = []
+        for _, group in groupby(range(len(probes)), lambda n: id(probes[n].student)):
+            numbers = list(group)
+            lanes = slice(edges[numbers[0]], edges[numbers[-1] + 1])
+            policies.append((jax.vmap(self.scoring_policy(probes[numbers[0]].student)), lanes))
+
+        def advance(position: Position, action: Any, task: jax.Array, key: jax.Array) -> Any:
+            # What follows the end of an episode does not count, so no reset is drawn for it.
+            return self.step(position, action, task_of(task), Chance(key, restart=position))
+
+        def step(positions: Position, drawn: Any) -> tuple[Position, Step]:
+            seen, (noise, keys) = positions[0], drawn
+            actions = jnp.concatenate([act(seen[lanes], noise[lanes]) for act, lanes in policies])
+            return jax.vmap(advance)(positions, actions, tasks, keys)
+
+        starts = jax.vmap(lambda key, task: self.env.reset(key, task_of(task)))(reset_keys[0], tasks)
+        _, steps = hardware.scan(step, starts, (noise, keys))
+        played = _episodes(steps)
+        return [
+            jax.tree.map(lambda x, a=first, b=end, s=shape: x[a:b].reshape(s + x.shape[1:]), played)
+            for first, end, shape in zip(edges[:-1], edges[1:], shapes, strict=True)
+        ]
+
+    def _draw(self, key: jax.Array, tasks: int, episodes: int) -> list[jax.Array]:
+        """Keys for resets, the policy's noise and keys for steps: `[time, tasks * episodes]`."""
+        noise_key, env_key = jax.random.split(key)
+        keys = jax.random.split(env_key, (1 + self.horizon, episodes))
+        drawn = keys[:1], self.scoring_noise(noise_key, (self.horizon, episodes)), keys[1:]
+        return [
+            jax.lax.collapse(jnp.broadcast_to(x[:, None], (len(x), tasks, *x.shape[1:])), 1, 3)
+            for x in drawn
+        ]
 
 
-def listed(mask: jax.Array) -> jax.Array:
+def _episodes(steps: Step) -> Episodes:
+    """The first episode in each lane of `steps`, which are `[horizon, lanes]`."""
+    time = jnp.arange(len(steps.ended))[:, None]
+    last = jnp.where(steps.ended, time, len(time) - 1).min(axis=0)
+    return Episodes(
+        jnp.sum(steps.reward, axis=0, where=time <= last),
+        (steps.success & (time == last)).any(axis=0),
+        last + 1,
+        jax.tree.map(lambda x: x.swapaxes(0, 1), steps),
+    )
+
+
+def true_indices(mask: jax.Array) -> jax.Array:
     """The indices of the true entries, then zeros."""
-    slots = jnp.where(mask, jnp.cumsum(mask) - 1, len(mask))
-    return jnp.zeros_like(slots).at[slots].set(jnp.arange(len(mask)))
+    indices = jnp.arange(len(mask))
+    slots = jnp.where(mask, jnp.cumsum(mask) - 1, len(mask) + indices)
+    return jnp.zeros_like(slots).at[slots].set(indices, unique_indices=True)
 
 
 def draw_met(met: jax.Array, view: View, key: jax.Array) -> jax.Array:
@@ -153,5 +187,5 @@ def draw_met(met: jax.Array, view: View, key: jax.Array) -> jax.Array:
     count = met.sum()
     if view.sharp:
         ranks = (jnp.arange(view.pairs) + jax.random.uniform(key)) * count / view.pairs
-        return listed(met)[ranks.astype(jnp.int32)]
-    return listed(met)[jax.random.randint(key, (view.pairs,), 0, count)]
+        return true_indices(met)[ranks.astype(jnp.int32)]
+    return true_indices(met)[jax.random.randint(key, (view.pairs,), 0, count)]

@@ -6,17 +6,20 @@ from typing import Any, NamedTuple, Self
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from flax import struct
 from gymnax.environments import spaces
 from pydantic import ValidationInfo, field_validator
 
+from rteach import hardware
 from rteach.batching import when
 from rteach.process import Behavior, Codebooks, View
 from rteach.settings import Count, NonNegative, Positive, Settings, Share
 from rteach.students.distinct import gradient_over_distinct
 from rteach.students.distributions import Categorical, Gaussian
-from rteach.students.learner import Appraisal, Episodes, Learner, Step, draw_met
+from rteach.students.learner import Appraisal, Learner, draw_met
+from rteach.students.rollouts import Policy, Step
 
 # One observation at a time, a network is about this much slower than on a batch.
 _BATCH_GAIN = 8
@@ -96,7 +99,7 @@ class PPO(Learner):
         blank = self.blank_observations(self.settings.frames * self.settings.environments)
         weights = self.network.init(key, self._inputs(blank[:1]))
         met = blank if self.codebook is None else jnp.zeros(len(self.codebook), bool)
-        return Agent(weights, self._optimiser().init(weights), met)
+        return Agent(weights, self._optimiser().init(hardware.packed(weights)[0]), met)
 
     def train(self, student: Agent, task: Any, key: jax.Array) -> Agent:
         settings = self.settings
@@ -109,18 +112,18 @@ class PPO(Learner):
             positions, steps = self.play(self._sampler(outputs), positions, noise, task, play_key)
             samples = self._samples(outputs, steps)
             seen = samples.observation
-            met = seen if self.codebook is None else agent.met.at[seen].set(True)
+            met = seen if self.codebook is None else agent.met.at[seen].max(True)
             return (Agent(*self._learn(agent, samples, learn_key), met), positions), None
 
         keys = jax.random.split(key, 1 + settings.updates)
         positions = self.reset(settings.environments, task, keys[0])
         return jax.lax.scan(update, (student, positions), keys[1:])[0][0]
 
-    def attempts(self, student: Agent, task: Any, episodes: int, key: jax.Array) -> Episodes:
-        noise_key, env_key = jax.random.split(key)
-        noise = self.distribution.noise(noise_key, (self.horizon, episodes))
-        outputs = self._scoring_outputs(student)
-        return self.episodes(self._sampler(outputs), noise, task, env_key)
+    def scoring_policy(self, student: Agent) -> Policy:
+        return self._sampler(self._scoring_outputs(student))
+
+    def scoring_noise(self, key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+        return self.distribution.noise(key, shape)
 
     def appraise(self, student: Agent, observations: jax.Array) -> Appraisal:
         policy, value = jax.vmap(self._scoring_outputs(student))(observations)
@@ -175,7 +178,7 @@ class PPO(Learner):
         steps = self.horizon * self.settings.score_episodes
         return self._outputs(student.weights, steps // _BATCH_GAIN)
 
-    def _sampler(self, outputs: Callable) -> Callable[[jax.Array, jax.Array], jax.Array]:
+    def _sampler(self, outputs: Callable) -> Policy:
         return lambda observation, noise: self.distribution.sample(outputs(observation)[0], noise)
 
     def _samples(self, outputs: Callable, steps: Step) -> Sample:
@@ -189,12 +192,7 @@ class PPO(Learner):
         future = jnp.where(steps.terminated, 0.0, future)
         errors = steps.reward + discount * future - value
         decays = jnp.where(steps.ended, 0.0, discount * self.settings.gae_lambda)
-
-        def accumulate(later: jax.Array, now: Any) -> tuple[jax.Array, jax.Array]:
-            advantage = now[0] + now[1] * later
-            return advantage, advantage
-
-        _, advantage = jax.lax.scan(accumulate, 0 * errors[0], (errors, decays), reverse=True)
+        advantage = discounted_sums(errors, decays)
         log_prob = self.distribution.log_prob(policy, steps.action)
         samples = Sample(steps.observation, steps.action, log_prob, value, advantage)
         return jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), samples)
@@ -202,16 +200,21 @@ class PPO(Learner):
     def _learn(self, agent: Agent, samples: Sample, key: jax.Array) -> tuple[Any, Any]:
         epochs, minibatches, size = self.settings.epochs, self.settings.minibatches, len(samples[0])
 
+        packed, unpack = hardware.packed(agent.weights)
+
         def descend(learned: Any, rows: jax.Array | None) -> tuple[Any, None]:
-            weights, optimiser = learned
+            packed, optimiser = learned
             batch = samples if rows is None else jax.tree.map(lambda x: x[rows], samples)
-            changes, optimiser = self._optimiser().update(self.gradient(weights, batch), optimiser)
-            return (optax.apply_updates(weights, changes), optimiser), None
+            gradient, _ = hardware.packed(self.gradient(unpack(packed), batch))
+            changes, optimiser = self._optimiser().update(gradient, optimiser)
+            return (optax.apply_updates(packed, changes), optimiser), None
 
         rows = None
         if minibatches > 1:
             rows = _orders(epochs, size, key).reshape(epochs * minibatches, -1)
-        return jax.lax.scan(descend, agent[:2], rows, epochs * minibatches)[0]
+        learned = packed, agent.optimiser
+        (packed, optimiser), _ = hardware.scan(descend, learned, rows, epochs * minibatches)
+        return unpack(packed), optimiser
 
     def gradient(self, weights: Any, batch: Sample) -> Any:
         settings, advantage = self.settings, batch.advantage
@@ -232,13 +235,32 @@ class PPO(Learner):
             )
 
         network, seen = self.network.apply, batch.observation
-        if self.codebook is None:
-            return jax.grad(lambda weights: losses(network(weights, seen)).mean())(weights)
-        return gradient_over_distinct(network, losses, weights, seen, self.codebook)
+        # Finding the distinct observations saves arithmetic, but takes a loop of unknown length.
+        if self.codebook is not None and hardware.on_cpu():
+            return gradient_over_distinct(network, losses, weights, seen, self.codebook)
+        return jax.grad(lambda w: losses(network(w, self._inputs(seen))).mean())(weights)
 
     def _optimiser(self) -> optax.GradientTransformation:
         clip = optax.clip_by_global_norm(self.settings.max_gradient_norm)
         return optax.chain(clip, optax.adam(self.settings.learning_rate))
+
+
+def discounted_sums(errors: jax.Array, decays: jax.Array) -> jax.Array:
+    """Solve `sums[t] = errors[t] + decays[t] * sums[t + 1]` in log2(time) steps.
+
+    Each step doubles the stretch of later errors that every sum holds.
+    """
+
+    def double(carry: Any, reach: jax.Array) -> tuple[Any, None]:
+        sums, decays = carry
+        later_sums, later_decays = (
+            jax.lax.dynamic_slice_in_dim(jnp.concatenate([x, jnp.zeros_like(x)]), reach, len(x))
+            for x in carry
+        )
+        return (sums + decays * later_sums, decays * later_decays), None
+
+    reaches = 2 ** np.arange(len(errors).bit_length())
+    return hardware.scan(double, (errors, decays), reaches)[0][0]
 
 
 def _orders(count: int, size: int, key: jax.Array) -> jax.Array:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import optax
 from flax import struct
 
+from rteach import hardware
 from rteach.batching import when
 from rteach.mdp.mdp import Transition
 from rteach.process import Codebooks
@@ -19,7 +20,7 @@ _ADAM = optax.scale_by_adam()
 
 
 class Memory(NamedTuple):
-    target_weights: Any
+    target_weights: Any  # packed for the optimiser
     optimiser: Any
     replay: Replay
     last_actions: jax.Array  # [students], -1 at the start of a life
@@ -41,7 +42,8 @@ class DQN(Teacher):
         lives = min(settings.replay_lives or settings.episodes, settings.episodes)
         # One more in each ring, so that the life being written displaces none of those.
         replay = Replay.empty(observations, -(-lives // settings.students) + 1, self.iterations)
-        memory = Memory(weights, _ADAM.init(weights), replay, jnp.full(settings.students, -1))
+        packed, _ = hardware.packed(weights)
+        memory = Memory(packed, _ADAM.init(packed), replay, jnp.full(settings.students, -1))
         return TeacherState(weights, jnp.float32(settings.epsilon), memory)
 
     def act(self, state: TeacherState, observations: Any, key: jax.Array) -> jax.Array:
@@ -63,30 +65,31 @@ class DQN(Teacher):
         settings, replay = self.settings, state.memory.replay.add(step)
         rate = settings.learning_rate * (1 - spent * (1 - settings.learning_rate_end))
 
+        packed, unpack = hardware.packed(state.weights)
+
         def learn(learned: Any, key: jax.Array) -> tuple[Any, None]:
-            weights, target_weights, optimiser = learned
+            packed, target, optimiser = learned
             batch = replay.sample(
                 settings.batch_size, settings.return_steps, settings.discount, key
             )
-            gradient = jax.grad(self.loss)(
-                weights, batch, self.targets(weights, target_weights, batch)
-            )
+            weights = unpack(packed)
+            targets = self.targets(weights, unpack(target), batch)
+            gradient, _ = hardware.packed(jax.grad(self.loss)(weights, batch, targets))
             direction, optimiser = _ADAM.update(gradient, optimiser)
-            direction = optax.tree.add_scale(direction, settings.weight_decay, weights)
-            weights = optax.tree.add_scale(weights, -rate, direction)
-            target_weights = optax.incremental_update(weights, target_weights, settings.tau)
-            return (weights, target_weights, optimiser), None
+            direction = optax.tree.add_scale(direction, settings.weight_decay, packed)
+            packed = optax.tree.add_scale(packed, -rate, direction)
+            return (packed, optax.incremental_update(packed, target, settings.tau), optimiser), None
 
-        learned = (state.weights, state.memory.target_weights, state.memory.optimiser)
-        ready = replay.added >= settings.batch_size
+        learned = (packed, state.memory.target_weights, state.memory.optimiser)
+        ready = (replay.added >= settings.batch_size) & ~step.first.all()
         keys = jax.random.split(key, settings.updates)
-        weights, target_weights, optimiser = when(
+        packed, target, optimiser = when(
             ready, lambda: jax.lax.scan(learn, learned, keys)[0], learned
         )
         floor = jnp.minimum(settings.epsilon_floor, settings.epsilon)
         decayed = jnp.maximum(floor, state.epsilon * settings.epsilon_decay)
-        memory = Memory(target_weights, optimiser, replay, jnp.where(step.ended, -1, step.action))
-        return TeacherState(weights, jnp.where(ready, decayed, state.epsilon), memory)
+        memory = Memory(target, optimiser, replay, jnp.where(step.first, -1, step.action))
+        return TeacherState(unpack(packed), jnp.where(ready, decayed, state.epsilon), memory)
 
     def targets(self, weights: Any, target_weights: Any, batch: Batch) -> jax.Array:
         later = self.values(target_weights, batch.later_observation)
@@ -102,4 +105,5 @@ class DQN(Teacher):
 
 
 def _at(values: jax.Array, actions: jax.Array) -> jax.Array:
-    return jnp.take_along_axis(values, actions[:, None], axis=1)[:, 0]
+    """Each row's value for its action. A mask's gradient, unlike an index's, needs no scatter."""
+    return values.sum(axis=1, where=actions[:, None] == jnp.arange(values.shape[1]))

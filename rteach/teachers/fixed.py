@@ -20,7 +20,7 @@ class Constant(Teacher):
         return jnp.full(len(observations), self.action, jnp.int32)
 
 
-class Obedient(Teacher):
+class Scripted(Teacher):
     """Takes the action that it is shown."""
 
     def act(self, state: TeacherState, observations: jax.Array, key: jax.Array) -> jax.Array:

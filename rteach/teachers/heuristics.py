@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from flax import struct
 from pydantic import Field
 
+from rteach.batching import select
 from rteach.mdp.mdp import Transition
 from rteach.settings import Count, Positive, Settings, Share
 from rteach.teachers.teacher import Teacher, TeacherState
@@ -39,7 +40,10 @@ class Heuristic(Teacher):
     def update(
         self, state: TeacherState, step: Transition, spent: jax.Array, key: jax.Array
     ) -> TeacherState:
-        return TeacherState(memory=jax.vmap(self.remember)(state.memory, step))
+        def remember(memory: Any, step: Transition) -> Any:
+            return select(step.first, memory, self.remember(memory, step))
+
+        return TeacherState(memory=jax.vmap(remember)(state.memory, step))
 
 
 def _shares(weights: jax.Array) -> jax.Array:

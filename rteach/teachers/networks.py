@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from rteach.layers import Layer, product
-from rteach.mdp.states import MiniState
+from rteach.mdp.observations import MiniState
 from rteach.mdp.trials import TaskStates
 from rteach.process import Behavior, Codebooks
 from rteach.teachers.pooling import POOLS, Pooling, Side

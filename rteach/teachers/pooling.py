@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from rteach.batching import on_cpu
+from rteach.hardware import on_cpu
 from rteach.process import Behavior
 
 Pooling = Literal["max", "mean"]
@@ -36,9 +36,12 @@ class Side(NamedTuple):
         terms = (vectors[..., i, None] * row for i, row in enumerate(self.kernel))
         return jax.nn.relu(sum(terms, self.bias))
 
-    def table(self, items: jax.Array) -> jax.Array | None:
+    def table(self, items: jax.Array, differentiated: bool) -> jax.Array | None:
         """Each code's term in the joint layer, if that is less work than encoding `items`."""
         if self.codebook is None or len(self.codebook) > items.size:
+            return None
+        # A look-up's gradient adds into the table, which a GPU does slowly or in any order.
+        if differentiated and not on_cpu():
             return None
         return self.hidden(self.codebook) @ self.joint
 
@@ -53,7 +56,7 @@ def max_pool(sides: tuple[Side, Side], bias: jax.Array, sets: Behavior) -> jax.A
 
 def mean_pool(sides: tuple[Side, Side], bias: jax.Array, sets: Behavior) -> jax.Array:
     """As `max_pool`, but every pair counts, so only the codebooks save work."""
-    return jax.nn.relu(_Joint(sides, bias, sets)(sets)).mean(axis=1)
+    return jax.nn.relu(_Joint(sides, bias, sets, differentiated=True)(sets)).mean(axis=1)
 
 
 POOLS = {"max": max_pool, "mean": mean_pool}
@@ -92,9 +95,9 @@ def _highest_through_winners(primals: tuple, tangents: tuple) -> tuple[jax.Array
 class _Joint:
     """The joint layer, before its ReLU, for any block of some sets."""
 
-    def __init__(self, sides: tuple[Side, Side], bias: jax.Array, sets: Behavior) -> None:
+    def __init__(self, sides: tuple[Side, Side], bias: jax.Array, sets: Behavior, differentiated: bool = False) -> None:
         self._sides, self._bias = sides, bias
-        self._tables = [side.table(items) for side, items in zip(sides, sets, strict=True)]
+        self._tables = [side.table(items, differentiated) for side, items in zip(sides, sets, strict=True)]
 
     def products(self, block: Behavior) -> list[jax.Array]:
         """The costly part: the terms of the sides that have no table."""
@@ -113,7 +116,7 @@ class _Joint:
 def _winning_term(side: Side, items: jax.Array, winners: jax.Array) -> jax.Array:
     """The side's term in each feature, for the one pair that won that feature."""
     won = jax.vmap(_rows)(items, winners)
-    if (table := side.table(items)) is not None:
+    if (table := side.table(items, differentiated=True)) is not None:
         return table.at[won, jnp.arange(table.shape[1])].get(mode="promise_in_bounds")
     # Given which hidden units are on, the term is linear, and its gradient is one matrix product.
     vectors = side.vectors(won).swapaxes(0, 1)

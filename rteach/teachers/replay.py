@@ -6,7 +6,11 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
+from rteach.hardware import on_cpu
 from rteach.mdp.mdp import Transition
+from rteach.mdp.trials import TaskStates
+
+_FEW_LIVES = 4096
 
 
 class Batch(NamedTuple):
@@ -37,7 +41,7 @@ class Replay(struct.PyTreeNode):
         ring = (students, lives)
         return cls(
             observations=jax.tree.map(
-                lambda x: jnp.zeros((*ring, iterations + 1, *x.shape[1:]), x.dtype), observations
+                lambda x: jnp.zeros((*ring, iterations + 1, *x.shape[1:]), x.dtype), _compact(observations)
             ),
             actions=jnp.zeros((*ring, iterations), jnp.int32),
             rewards=jnp.zeros((*ring, iterations)),
@@ -49,28 +53,32 @@ class Replay(struct.PyTreeNode):
         )
 
     def add(self, step: Transition) -> "Replay":
-        """Append one transition to each student's life."""
-        life, time = (jnp.arange(len(self.current)), self.current), self.written
+        """Append one step to each student's life. A first step only stores its observation."""
+        life = jnp.arange(len(self.current)), self.current
+        length = jnp.where(step.first, 0, self.written + 1)
+        time = jnp.where(step.first, self.actions.shape[2], self.written)  # past the end: dropped
 
-        def store(stored: jax.Array, before: jax.Array, after: jax.Array) -> jax.Array:
-            return stored.at[*life, time].set(before).at[*life, time + 1].set(after)
+        def store(stored: jax.Array, new: jax.Array, *time: jax.Array) -> jax.Array:
+            return stored.at[*life, *time].set(new, unique_indices=True)
 
+        observations = self.observations, _compact(step.next_observation)
         return Replay(
-            jax.tree.map(store, self.observations, step.observation, step.next_observation),
-            self.actions.at[*life, time].set(step.action),
-            self.rewards.at[*life, time].set(step.reward),
-            self.lengths.at[life].set(time + 1),
-            self.terminated.at[life].set(step.terminated),
+            jax.tree.map(lambda stored, new: store(stored, new, length), *observations),
+            store(self.actions, step.action, time),
+            store(self.rewards, step.reward, time),
+            store(self.lengths, length),
+            store(self.terminated, step.terminated),
             current=(self.current + step.ended) % self.lengths.shape[1],
-            written=jnp.where(step.ended, 0, time + 1),
-            added=self.added + len(time),
+            written=length,
+            added=self.added + jnp.sum(~step.first, dtype=self.added.dtype),
         )
 
     def sample(self, size: int, steps: int, discount: float, key: jax.Array) -> Batch:
         """Uniform transitions, each with its next `steps` rewards or as many as its life has."""
         ends = jnp.cumsum(self.lengths.ravel())
         drawn = jax.random.randint(key, (size,), 0, ends[-1])
-        flat = jnp.searchsorted(ends, drawn, side="right", method="scan_unrolled")
+        method = "scan_unrolled" if on_cpu() or len(ends) > _FEW_LIVES else "compare_all"
+        flat = jnp.searchsorted(ends, drawn, side="right", method=method)
         student, ring = jnp.divmod(flat, self.lengths.shape[1])
         length, left = self.lengths[student, ring], ends[flat] - drawn
         time, taken, ahead = length - left, jnp.minimum(steps, left), jnp.arange(steps)
@@ -78,9 +86,36 @@ class Replay(struct.PyTreeNode):
         rewards = self.rewards[student[:, None], ring[:, None], time[:, None] + ahead]
         final = self.terminated[student, ring] & (taken == left)
         return Batch(
-            jax.tree.map(lambda x: x[student, ring, time], self.observations),
+            _expand(jax.tree.map(lambda x: x[student, ring, time], self.observations)),
             self.actions[student, ring, time],
             jnp.where(ahead < taken[:, None], rewards * discount**ahead, 0.0).sum(axis=1),
             jnp.where(final, 0.0, discount**taken),
-            jax.tree.map(lambda x: x[student, ring, time + taken], self.observations),
+            _expand(jax.tree.map(lambda x: x[student, ring, time + taken], self.observations)),
         )
+
+
+class _Bfloat16(NamedTuple):
+    """Floats rounded to bfloat16. They are kept as integers, which XLA never widens to write."""
+
+    bits: jax.Array
+
+
+def _compact(observations: Any) -> Any:
+    """States that describe every task are large, so they lose their history and half their bits."""
+
+    def rounded(x: jax.Array) -> jax.Array | _Bfloat16:
+        return _Bfloat16(x.astype(jnp.bfloat16).view(jnp.uint16)) if x.dtype == jnp.float32 else x
+
+    if isinstance(observations, TaskStates):
+        return jax.tree.map(rounded, observations._replace(history=None))
+    return observations
+
+
+def _expand(stored: Any) -> Any:
+    def is_rounded(x: Any) -> bool:
+        return isinstance(x, _Bfloat16)
+
+    def widened(x: Any) -> jax.Array:
+        return x.bits.view(jnp.bfloat16).astype(jnp.float32) if is_rounded(x) else x
+
+    return jax.tree.map(widened, stored, is_leaf=is_rounded)

@@ -29,5 +29,8 @@ class Teacher(struct.PyTreeNode, ABC):
     def update(
         self, state: TeacherState, step: Transition, spent: jax.Array, key: jax.Array
     ) -> TeacherState:
-        """Learn from one step. `spent` is the share of training that has passed."""
+        """Learn from one step. `spent` is the share of training that has passed.
+
+        If every student's step is a first step, the weights must stay as they are.
+        """
         return state

@@ -12,7 +12,8 @@ START = np.array([1.3418, 0.7491, 0.5347], np.float32)
 TOLERANCE = 0.05
 SENSES = 10  # the values of an observation that come before the goal
 
-_DRAWS_AT_ONCE = 4
+# Of the nearest task's draws, 15% are outside the tolerance, so all 128 miss once in 10^9 times.
+_DRAWS = 128
 
 
 class Arm(Protocol):
@@ -86,17 +87,12 @@ class FetchReach(environment.Environment[ReachState, ReachParams]):
 
 
 def _goal_offset(key: jax.Array, params: ReachParams) -> jax.Array:
-    """Redrawn while it is within the tolerance, unless no draw could be outside it."""
+    """The first of many draws that is outside the tolerance, or else the nearest corner.
 
-    def draw(attempt: jax.Array) -> tuple[jax.Array, jax.Array]:
-        signed = jax.random.uniform(
-            jax.random.fold_in(key, attempt), (_DRAWS_AT_ONCE, 3), minval=-1
-        )
-        offsets = jnp.copysign(params.near + jnp.abs(signed) * (params.far - params.near), signed)
-        first_outside = jnp.argmax(jnp.linalg.norm(offsets, axis=1) >= TOLERANCE)
-        return attempt + 1, offsets[first_outside]
-
-    def too_near(drawn: tuple[jax.Array, jax.Array]) -> jax.Array:
-        return (jnp.linalg.norm(drawn[1]) < TOLERANCE) & (params.far * 3**0.5 > TOLERANCE)
-
-    return jax.lax.while_loop(too_near, lambda drawn: draw(drawn[0]), draw(jnp.int32(0)))[1]
+    If no draw could be outside it, the first draw stands. A loop that drew until it succeeded
+    would make an accelerator wait for the host at every reset.
+    """
+    signed = jax.random.uniform(key, (_DRAWS, 3), minval=-1)
+    signed = jnp.vstack([signed, jnp.copysign(1.0, signed[0])])
+    offsets = jnp.copysign(params.near + jnp.abs(signed) * (params.far - params.near), signed)
+    return offsets[jnp.argmax(jnp.linalg.norm(offsets, axis=1) >= TOLERANCE)]

@@ -1,0 +1,72 @@
+"""Tracing a function once for each shape of its arguments, around the faults of JAX's own cache."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
+from math import prod
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+INTEGER = jax.ShapeDtypeStruct((), np.int32)
+
+
+class Signature(NamedTuple):
+    """All that tracing sees of some arguments. Equal signatures share a compilation."""
+
+    structure: Any
+    types: tuple[jax.ShapeDtypeStruct, ...]
+    backend: str  # The code that is traced depends on it.
+
+    @classmethod
+    def of(cls, *arguments: Any) -> Self:
+        leaves, structure = jax.tree.flatten(arguments)
+        types = (x if hasattr(x, "dtype") else jax.typeof(x) for x in leaves)
+        return cls(structure, tuple(_type(x.shape, x.dtype) for x in types), jax.default_backend())
+
+    def shapes(self) -> tuple:
+        return jax.tree.unflatten(self.structure, self.types)
+
+
+@dataclass(frozen=True)
+class Traced:
+    """A function traced once, for its shapes and its compilation alike."""
+
+    jaxpr: Any
+    results: Any  # their shapes
+
+    def __call__(self, *arguments: Any) -> Any:
+        # In jax 0.11.2, XLA crashes the process if a sharded program reads an empty input.
+        constants, inputs = jax.tree.map(
+            lambda x: x if x.size else jnp.zeros(x.shape, x.dtype),
+            (self.jaxpr.consts, jax.tree.leaves(arguments)),
+        )
+        leaves = jax.core.eval_jaxpr(self.jaxpr.jaxpr, constants, *inputs)
+        return jax.tree.unflatten(jax.tree.structure(self.results), leaves)
+
+
+def uncached(function: Callable) -> Callable:
+    """A copy with no traces. JAX's cache can confuse two dataclasses that have the same fields."""
+    return partial(function)
+
+
+@lru_cache(maxsize=256)
+def trace(function: Callable, signature: Signature) -> Traced:
+    """Matrix products get all 32 bits. By default a GPU or TPU would drop half of their digits."""
+    with jax.default_matmul_precision("highest"):
+        return Traced(*jax.make_jaxpr(uncached(function), return_shape=True)(*signature.shapes()))
+
+
+def is_key(array: Any) -> bool:
+    return jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
+
+
+def size_in_bytes(shapes: Any) -> int:
+    return sum(prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
+
+
+@cache
+def _type(shape: tuple[int, ...], dtype: Any) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(dtype, True))

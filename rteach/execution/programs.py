@@ -1,0 +1,135 @@
+"""One method's programs: those that train its teacher, if it learns, and the one that tests it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cache, cached_property
+from typing import Any
+
+import jax
+import numpy as np
+from flax import struct
+
+from rteach._jax.tracing import INTEGER, Signature, size_in_bytes
+from rteach.batching import select
+from rteach.config.plan import Plan
+from rteach.execution.compiling import Program
+from rteach.training.loop import Curves, TeachingLoop
+from rteach.training.trainer import Trainer, TrainingState
+
+
+class Stream(IntEnum):
+    """A seed's independent streams of random numbers."""
+
+    START = 0
+    TRAIN = 1
+    VALIDATE = 2
+    TEST = 3
+
+
+class Seed(struct.PyTreeNode):
+    """Every key comes from this and a count of steps, so a checkpoint needs none."""
+
+    number: Any
+    generator: str = struct.field(pytree_node=False)
+
+    def key(self, stream: jax.Array | int) -> jax.Array:
+        return jax.random.fold_in(jax.random.key(self.number, impl=self.generator), stream)
+
+
+def _start(trainer: Trainer, seed: Seed) -> TrainingState:
+    return trainer.start(seed.key(Stream.START))
+
+
+def _refill(trainer: Trainer, seed: Seed, is_new: jax.Array, state: TrainingState) -> TrainingState:
+    return select(is_new, _start(trainer, seed), state)
+
+
+def _round(trainer: Trainer, seed: Seed, state: TrainingState) -> TrainingState:
+    return trainer.round(state, seed.key(Stream.TRAIN))
+
+
+def _keep(trainer: Trainer, scores: jax.Array, state: TrainingState) -> TrainingState:
+    return trainer.validated(state, scores)
+
+
+@cache
+def _evaluator(students: int) -> Callable:
+    def evaluate(loop: TeachingLoop, seed: Seed, stream: jax.Array, weights: Any) -> Curves:
+        return loop.evaluate(weights, students, seed.key(stream))
+
+    return evaluate
+
+
+@dataclass(frozen=True, eq=False)
+class MethodPrograms:
+    plan: Plan
+    method: str
+
+    @property
+    def learns(self) -> bool:
+        return self.plan.methods[self.method].learns
+
+    @property
+    def trains(self) -> bool:
+        return self.learns and self.plan.trained_in is None
+
+    @cached_property
+    def test_loop(self) -> TeachingLoop:
+        return self.plan.teaching_loop(self.method)
+
+    @cached_property
+    def trainer(self) -> Trainer:
+        loop = self.plan.teaching_loop(self.method, training=self.trains)
+        return Trainer(loop, self.plan.teachers[self.method])
+
+    def seed(self, number: Any = INTEGER) -> Seed:
+        return Seed(number, self.plan.generator)
+
+    def setup(self, program: str) -> Trainer | TeachingLoop:
+        """The first argument of the program with that name."""
+        if program == "test":
+            return self.test_loop
+        return self.trainer.loop if program == "validate" else self.trainer
+
+    @cached_property
+    def state_shapes(self) -> TrainingState:
+        return Program(_start, Signature.of(self.trainer, self.seed())).traced.results
+
+    @property
+    def weight_shapes(self) -> Any:
+        return self.state_shapes.record.weights if self.learns else None
+
+    @cached_property
+    def seed_bytes(self) -> int:
+        """The memory that one seed holds between programs. Only compiling tells what they add."""
+        results = (program.traced.results for program in self.by_name.values())
+        return max(map(size_in_bytes, results))
+
+    @cached_property
+    def by_name(self) -> dict[str, Program]:
+        """In the order of their first use."""
+        programs, seed = {}, self.seed()
+
+        def add(name: str, function: Callable, *each: Any) -> None:
+            donates = isinstance(each[-1], TrainingState)
+            programs[name] = Program(function, Signature.of(self.setup(name), *each), donates)
+
+        if self.trains:
+            state = self.state_shapes
+            add("start", _start, seed)
+            add("round", _round, seed, state)
+            if students := self.trainer.settings.validation_students:
+                scores = jax.ShapeDtypeStruct((students, self.plan.process.iterations), np.float32)
+                add("validate", _evaluator(students), seed, INTEGER, self.weight_shapes)
+                add("keep", _keep, scores, state)
+        students = self.plan.settings["evaluation"].students
+        add("test", _evaluator(students), seed, INTEGER, self.weight_shapes)
+        return programs
+
+    @property
+    def refill(self) -> Program:
+        """It starts a new seed in some lanes of a batch. Few batches need it."""
+        is_new = jax.ShapeDtypeStruct((), bool)
+        signature = Signature.of(self.trainer, self.seed(), is_new, self.state_shapes)
+        return Program(_refill, signature, donates=True)

@@ -1,0 +1,156 @@
+"""Giving queues of seeds to workers, in batches that fit, until all seeds are saved."""
+
+import signal
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from threading import Event, Lock, current_thread, main_thread
+from typing import Any
+
+from rich.console import Console
+
+from rteach.errors import UsageError
+from rteach.execution.batch import BatchShape
+from rteach.execution.batch_run import BatchRun
+from rteach.execution.executor import Executor, Stopped, Worker, WorkerLost, fitted_shape
+from rteach.execution.pending import PendingSeeds, SeedQueue, queues
+from rteach.execution.progress import Progress
+from rteach.execution.tracking import Callback
+from rteach.execution.writer import Writer
+
+_MOST_LOST_WORKERS = 20  # on one queue; more mean that its own seeds kill them
+
+
+@dataclass
+class Scheduler:
+    executor: Executor
+    console: Console
+    checkpoint_seconds: float
+    callbacks: Sequence[Callback] = ()
+    _stopping: Event = field(default_factory=Event)
+    _errors: list[BaseException] = field(default_factory=list)
+    _losses: Counter[SeedQueue] = field(default_factory=Counter)
+
+    def run(self, cells: Sequence[PendingSeeds]) -> None:
+        """After an error or a signal, the other workers finish their round and save."""
+        workers, counts = self.executor.workers, Counter[str]()
+        for cell in cells:
+            counts[cell.label] += len(cell.seeds)
+        if waiting := queues(cells, self.executor.machine, workers):
+            order = _Order(waiting)
+            with (
+                Progress(self.console, +counts, workers) as progress,
+                _sigterm_as_exit(),
+                closing(Writer(self.callbacks, self._fail)) as writer,
+                ThreadPoolExecutor(workers) as pool,
+            ):
+                try:
+                    wait([pool.submit(self._work, order, writer, progress) for _ in range(workers)])
+                except BaseException:
+                    self._stopping.set()
+                    raise
+        if self._errors:
+            raise self._errors[0]
+        for cell in cells:
+            cell.checkpoints.clear()
+
+    def _fail(self, error: BaseException) -> None:
+        self._errors.append(error)
+        self._stopping.set()
+
+    def _work(self, order: "_Order", writer: Writer, progress: Progress) -> None:
+        stopping = self._stopping.is_set
+        try:
+            while not stopping() and (turn := order.next()):
+                queue, seeds = turn
+                occupants = dict(enumerate(seeds))
+                run = BatchRun(queue, occupants, writer, progress, self.checkpoint_seconds, stopping)
+                try:
+                    with self.executor.worker(queue.shape(), stopping) as worker:
+                        self._run_batch(worker, run, order.after(queue))
+                except WorkerLost as loss:
+                    self._losses[queue] += 1
+                    if self._losses[queue] > _MOST_LOST_WORKERS:
+                        raise UsageError(f"workers keep dying on {queue.label}: {loss}") from loss
+                if occupants:  # They go on from their last checkpoints, once those are written.
+                    writer.flush()
+                    queue.put_back(list(occupants.values()))
+        except Stopped:
+            pass
+        except BaseException as error:
+            self._fail(error)
+
+    def _run_batch(self, worker: Worker, run: BatchRun, following: SeedQueue | None) -> None:
+        queue, machine = run.queue, self.executor.machine
+        shape, host_bytes = fitted_shape(worker, queue, machine, run.stopping)
+        # A CPU has no core to spare, but an accelerator's host can compile the next method now.
+        if following and machine.platform != "cpu":
+            worker.compile(following.shape(), patience=0)
+        surplus = list(run.occupants)[queue.seeds_per_file(shape) :]
+        queue.put_back([run.occupants.pop(lane) for lane in surplus])
+        width = shape.per_device * machine.devices
+        try:
+            with worker.memory.held(host_bytes), worker.batch(shape) as batch:
+                if run.stopping():
+                    raise Stopped
+                if queue.programs.trains:
+                    run.train(batch, shape, width)
+                else:
+                    run.test(batch, width)
+        except Exception as error:
+            # JAX has no class for this error, and Ray wraps it in another.
+            if not (isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)):
+                raise
+            self._halve(queue, shape)
+
+    def _halve(self, queue: SeedQueue, shape: BatchShape) -> None:
+        if shape.per_device == 1:
+            raise UsageError(
+                f"the device ran out of memory for one seed of {queue.label}; free some, or lower "
+                "teacher.replay_lives, teacher.batch_size or the sizes that you raised"
+            )
+        queue.fit = min(queue.fit, (shape.per_device + 1) // 2)
+        self.console.print(f"{queue.label} ran out of memory; going on in batches of half the size")
+
+
+class _Order:
+    """Run one batch of each method first, for the time estimate. Then empty each queue in turn."""
+
+    def __init__(self, waiting: list[SeedQueue]) -> None:
+        self._queues, self._lock = waiting, Lock()
+        self._untimed = {queue.label: queue for queue in reversed(waiting)}
+
+    def next(self) -> tuple[SeedQueue, list] | None:
+        """A queue, and a batch's worth of its seeds."""
+        with self._lock:
+            for queue in self._by_priority():
+                if seeds := queue.take(queue.seeds_per_file(queue.shape())):
+                    self._untimed.pop(queue.label, None)
+                    return queue, seeds
+        return None
+
+    def after(self, current: SeedQueue) -> SeedQueue | None:
+        """The other queue that is likely to come next."""
+        with self._lock:
+            return next((queue for queue in self._by_priority() if queue is not current), None)
+
+    def _by_priority(self) -> Iterator[SeedQueue]:
+        yield from (queue for queue in self._queues if self._untimed.get(queue.label) is queue)
+        yield from filter(len, self._queues)
+
+
+@contextmanager
+def _sigterm_as_exit() -> Iterator[None]:
+    def leave(number: int, frame: Any) -> None:
+        raise SystemExit(128 + number)
+
+    if current_thread() is not main_thread():
+        yield
+        return
+    usual = signal.signal(signal.SIGTERM, leave)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual or signal.SIG_DFL)

@@ -1,0 +1,99 @@
+"""What a comparison, an evaluation and a sweep share: an executor, a folder and trackers."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from typing import Any
+
+import jax
+from rich.console import Console
+
+from rteach.config.plan import Plan
+from rteach.domains import checks
+from rteach.domains.loading import Source
+from rteach.errors import UsageError
+from rteach.execution.executor import Executor
+from rteach.execution.pending import PendingSeeds
+from rteach.execution.programs import MethodPrograms
+from rteach.execution.scheduler import Scheduler
+from rteach.execution.tracking import Callback, TensorBoard
+from rteach.storage.folder import Folder, RunFolder
+
+
+def open_executor(ray: str | None, sources: Sequence[Source]) -> AbstractContextManager[Executor]:
+    """The Ray cluster at that address, or with None, this process."""
+    if ray is None:
+        return nullcontext(Executor())
+    if not ray.strip():
+        raise UsageError("--ray has no address; give a cluster's, or `local` to start one")
+    if not find_spec("ray"):
+        raise UsageError("--ray needs Ray; install it with `pip install ray`")
+    from rteach.execution.ray_executor import open_ray_executor
+
+    return open_ray_executor(ray, sources)
+
+
+@dataclass(frozen=True)
+class Session:
+    """How a request is run. Nothing here changes its results."""
+
+    progress: bool
+    ray: str | None
+    checkpoint_seconds: float
+    tensorboard: bool
+    callback: Callback | None
+
+    def __post_init__(self) -> None:
+        if not self.checkpoint_seconds >= 0:
+            raise UsageError(f"cannot save every {self.checkpoint_seconds} seconds; give 0 or more")
+        if not (self.callback is None or callable(self.callback)):
+            raise UsageError(f"the callback is a {type(self.callback).__name__}; give a function")
+
+    @property
+    def console(self) -> Console:
+        options: Any = {"markup": False, "highlight": False, "soft_wrap": True}
+        return Console(stderr=True, quiet=not self.progress, **options)
+
+    def as_driver(self) -> AbstractContextManager:
+        """With Ray, keep this process's arrays off the GPU, whose memory belongs to a worker.
+
+        JAX takes most of a GPU's memory with the first array that it puts there.
+        """
+        return jax.default_device("cpu") if self.ray else nullcontext()
+
+    @contextmanager
+    def scheduler(self, executor: Executor, folder: Folder, request: Any) -> Iterator[Scheduler]:
+        """Claim `folder` for `request`, and say where it will run."""
+        with ExitStack() as stack:
+            callbacks = [self.callback] if self.callback else []
+            if self.tensorboard:
+                callbacks.append(stack.enter_context(closing(TensorBoard(folder.path))))
+            stack.enter_context(folder.claimed(request))
+            self.console.print(f"Running on {executor}, into {folder.path}")
+            if executor.machine.warning:
+                self.console.print(executor.machine.warning)
+            yield Scheduler(executor, self.console, self.checkpoint_seconds, callbacks)
+
+    @contextmanager
+    def ran(
+        self, plan: Plan, out: Any, name: str, trained_in: RunFolder | None = None
+    ) -> Iterator[RunFolder]:
+        """Run a plan into a folder, which stays claimed inside the block."""
+        if not plan.source.is_built_in and checks.is_deterministic(plan.process):
+            self.console.print(f"Note: {checks.DETERMINISTIC}")
+        with open_executor(self.ray, [plan.source]) as executor:
+            manifest = plan.manifest(executor.machine.platform)
+            folder = RunFolder.chosen(out, name, manifest)
+            folder.refuse(manifest)
+            cells = [
+                PendingSeeds(MethodPrograms(plan, method), folder, plan.seeds, method, trained_in)
+                for method in plan.teachers
+            ]
+            for cell in cells:
+                cell.require_memory(executor.machine)
+                cell.require_teachers()
+            with self.scheduler(executor, folder, manifest) as scheduler:
+                # Copies look at the folder again: another process may just have finished seeds.
+                scheduler.run([replace(cell) for cell in cells])
+                yield folder

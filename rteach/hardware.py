@@ -1,0 +1,58 @@
+"""The choices that depend on the device. They change how fast a result comes, not the result.
+
+A teacher step is a long chain of tiny operations. An accelerator pays for each kernel that it
+launches and for each wait on the host, and hardly for arithmetic, so it wants wide, straight code.
+A CPU pays for arithmetic and for compiling, so it wants small loops that skip needless work.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+from jax.extend.core import Jaxpr, JaxprEqn, subjaxprs
+from jax.flatten_util import ravel_pytree
+
+# Unrolling stops at this many steps, or at this many operations, since both cost compile time.
+_MOST_UNROLLED, _UNROLLED_OPERATIONS = 16, 3000
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def scan[Carry, Output](
+    step: Callable[[Carry, Any], tuple[Carry, Output]],
+    carry: Carry,
+    inputs: Any,
+    length: int | None = None,
+) -> tuple[Carry, Output]:
+    """`jax.lax.scan`, unrolled on an accelerator as far as the size of `step` allows.
+
+    Each trip of a loop launches kernels to count, to copy its carry and to store each output.
+    Unrolled steps share those, and fuse with each other.
+    """
+    unroll = 1
+    if not on_cpu():
+        first = jax.tree.map(lambda x: x[0], inputs)
+        size = sum(1 for _ in equations(jax.make_jaxpr(step)(carry, first).jaxpr))
+        most = min(_MOST_UNROLLED, max(1, _UNROLLED_OPERATIONS // size))
+        # Steps that are left over would be compiled a second time, so a divisor is better.
+        steps = length or len(jax.tree.leaves(inputs)[0])
+        unroll = next((n for n in range(most, most // 2, -1) if steps % n == 0), most)
+    return jax.lax.scan(step, carry, inputs, length, unroll=unroll)
+
+
+def packed[Tree](weights: Tree) -> tuple[Any, Callable[[Any], Tree]]:
+    """Return the weights in the form that an optimiser is fastest on, and a function to undo that.
+
+    On an accelerator that is one vector, which takes one kernel where each array would take its
+    own. On a CPU the copies into and out of that vector would cost more than they save.
+    """
+    return (weights, lambda same: same) if on_cpu() else ravel_pytree(weights)
+
+
+def equations(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
+    """Every operation in a traced function, those in its loops and branches included."""
+    yield from jaxpr.eqns
+    for inner in subjaxprs(jaxpr):
+        yield from equations(inner)

@@ -1,1 +1,0 @@
-"""From settings to a run folder: seeds onto devices, results onto disk."""

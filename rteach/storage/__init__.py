@@ -1,0 +1,1 @@
+"""Run and sweep folders: their manifests, results, weights and checkpoints."""

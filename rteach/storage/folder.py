@@ -1,0 +1,148 @@
+"""A run folder on disk. Everything in it is data: opening one runs no code."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import IO, Any, ClassVar, Self
+from zipfile import BadZipFile
+
+import numpy as np
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from rteach.errors import UsageError
+from rteach.storage.manifest import Manifest
+
+type Arrays = dict[str, np.ndarray]
+
+_LOCK, _PARTIAL = ".lock", ".partial"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(path.name + _PARTIAL)
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class Folder[Request: Any]:
+    """A folder that holds the output of one request, which one of its files describes."""
+
+    path: Path
+    kind: ClassVar[str]
+    schema: ClassVar[Any]
+
+    @property
+    def file(self) -> Path:
+        return self.path / f"{self.kind}.json"
+
+    def exists(self) -> bool:
+        return self.file.is_file()
+
+    def manifest(self) -> Request:
+        if not self.exists():
+            raise UsageError(
+                f"{self.path} is not a {self.kind}; give a folder that holds a {self.file.name}"
+            )
+        try:
+            return self.schema.model_validate_json(self.file.read_text(encoding="utf-8-sig"))
+        except ValidationError as failure:
+            error = failure.errors()[0]
+            where = ".".join(map(str, error["loc"])) or "text"
+            raise UsageError(
+                f"{self.file} is damaged or from a later rteach ({where}: {error['msg']})"
+            ) from None
+
+    def objection(self, request: Request) -> str | None:
+        """Why `request` must not be written here."""
+        if self.exists():
+            conflict = self.manifest().conflict(request)
+            return conflict and f"holds a different {self.kind} ({conflict})"
+        if self.path.is_file():
+            return "is a file"
+        if any(file.name not in (_LOCK, self.file.name + _PARTIAL) for file in self.path.glob("*")):
+            return "holds other files"
+        return None
+
+    @classmethod
+    def chosen(cls, out: Any, name: str, request: Request) -> Self:
+        """`out`, or else the first default place that can take `request`."""
+        if out is not None:
+            return cls(Path(out))
+        return next(each for each in map(cls, numbered(name)) if not each.objection(request))
+
+    @contextmanager
+    def claimed(self, request: Request) -> Iterator[None]:
+        """Hold the folder for `request` alone, keeping the results of it that are there."""
+        self.refuse(request)
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / _LOCK).acquire(blocking=False)
+        except Timeout:
+            raise UsageError(f"{self.path} is in use; wait, or choose another with --out") from None
+        with lock:
+            self.refuse(request)
+            with replacing(self.file) as file:
+                file.write(request.model_dump_json(indent=2).encode())
+            yield
+
+    def refuse(self, request: Request) -> None:
+        if objection := self.objection(request):
+            raise UsageError(f"{self.path} {objection}; choose another folder with --out")
+
+
+class RunFolder(Folder[Manifest]):
+    kind, schema = "run", Manifest
+
+    def write_results(self, method: str, results: Arrays) -> None:
+        """Store arrays with a leading axis over `results["seed"]`, which are then finished."""
+        name = f"{part_name(results['seed'])}.npz"
+        with replacing(self.path / "results" / method / name) as file:
+            np.savez_compressed(file, allow_pickle=False, **results)
+
+    def parts(self, method: str, *names: str) -> Iterator[Arrays]:
+        """The arrays in each file of a method's results: those in `names`, or all."""
+        for file in sorted((self.path / "results" / method).glob("*.npz")):
+            try:
+                with np.load(file, allow_pickle=False) as part:
+                    yield {name: part[name] for name in names or part.files}
+            except (BadZipFile, EOFError, KeyError, ValueError):
+                raise UsageError(f"{file} is damaged; delete it to run its seeds again") from None
+
+    def finished(self, method: str) -> set[int]:
+        return {seed for part in self.parts(method, "seed") for seed in part["seed"].tolist()}
+
+    def teachers(self, method: str, seeds: Any) -> Path:
+        """The Orbax checkpoint of the weights kept for one part's seeds."""
+        return (self.path / "teachers" / method / part_name(seeds)).absolute()
+
+    def checkpoints(self, method: str) -> Path:
+        """Where the whole state of its unfinished seeds is kept."""
+        return (self.path / "checkpoints" / method).absolute()
+
+
+def part_name(seeds: Any) -> str:
+    return f"{seeds[0]:06d}-{seeds[-1]:06d}"
+
+
+def slug(text: str) -> str:
+    """Any text as a short name for a file."""
+    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:60].strip("-") or "run"
+
+
+def numbered(name: str) -> Iterator[Path]:
+    """The default places for output: `runs/name`, `runs/name-2`, and so on."""
+    return (Path("runs", slug(name) + f"-{n}" * (n > 1)) for n in count(1))

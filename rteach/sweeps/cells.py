@@ -1,0 +1,207 @@
+"""A sweep file's cells, each checked and resolved to a plan.
+
+A grid over a domain's or a student's keys makes several problems, each with its own table.
+Only a grid over a method's keys is chosen among, since choosing a student would ease the task.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from hashlib import sha256
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rteach.domains import DOMAINS, loading
+from rteach.domains.loading import Source
+from rteach.errors import UsageError, known
+from rteach.storage.folder import slug
+from rteach.importing import with_file
+from rteach.storage.manifest import Manifest
+from rteach.config.methods import methods_of
+from rteach.execution.programs import MethodPrograms
+from rteach.config.plan import Plan, comparison_plan, evaluation_plan, keys_of
+from rteach.storage.weights import require_fit
+from rteach.storage.sweep_folder import Cell, Entries
+from rteach.sweeps.file import Layer, Layers, SweepFile, Transfer, Variant, at
+
+MAX_CELLS = 5000
+MAX_RUNS = 10_000_000
+_ANY_PLATFORM = ""  # a cell is the same cell wherever it runs
+_OF_THE_PROBLEM = ("domain", "student", "evaluation")
+
+
+@dataclass
+class Cells:
+    file: SweepFile
+    problems: dict[str, Entries] = field(default_factory=dict)
+    programs: dict[str, MethodPrograms] = field(default_factory=dict)  # by cell
+    teachers_from: dict[str, str] = field(default_factory=dict)  # for the cells of transfers
+
+    def add(self, problem: str, entry: str, plan: Plan, **fields: Any) -> Cell:
+        cell = Cell(name=_name(plan.manifest(_ANY_PLATFORM)), **fields)
+        self.problems.setdefault(problem, {}).setdefault(entry, []).append(cell)
+        self.programs[cell.name] = MethodPrograms(plan, *plan.teachers)
+        return cell
+
+
+def _name(run: Manifest) -> str:
+    (method,) = run.methods
+    identity = repr((run.recipe, run.measure(), run.origin(method), run.trained_in is None))
+    return f"{slug(run.domain)}-{method}-{sha256(identity.encode()).hexdigest()[:10]}"
+
+
+class Row(NamedTuple):
+    method: str
+    changes: Layer  # those that apply to it
+
+
+def expand(file: SweepFile, folder: Path) -> Cells:
+    """`folder` is the one to which the file's paths are relative."""
+    with at("domains"):
+        sources = [_source(name, folder) for name in file.domains]
+    names = [source.name for source in sources]
+    if len(set(names)) < len(names):
+        raise UsageError("domains: one is given twice")
+    keys = sorted({key for source in sources for key in keys_of(source)})
+    speller = _Speller(keys, sorted({*names, *DOMAINS}))
+    shared = {source: speller.layer(file, source, "") for source in sources}
+    rows = {source: _rows(file, source, shared[source], speller) for source in sources}
+    _refuse_unused(shared, rows)
+    problems = {source: _only(shared[source], source, *_OF_THE_PROBLEM) for source in sources}
+    sizes = (_size(problems[s]) * _size(row.changes) for s in sources for row in rows[s].values())
+    _refuse_absurd(sum(sizes) * (1 + len(file.transfers)), file)
+
+    cells = Cells(file)
+    for source in sources:
+        for place in _points(problems[source]):
+            problem, settings = _titled(source.name, place), problems[source].set | place
+            for name, row in rows[source].items():
+                with at(f"{name} on {source.name}"):
+                    _add_row(cells, problem, name, source, row, _anchored(settings, folder))
+            for name, transfer in file.transfers.items():
+                with at(f"[transfers.{name}]"):
+                    if transfer.of is None or source.name in map(speller.domain, transfer.of):
+                        _add_transfer(cells, problem, name, transfer, folder)
+    return cells
+
+
+class _Speller(NamedTuple):
+    keys: list[str]
+    domains: list[str]
+
+    def domain(self, name: str) -> str:
+        return known("domain", name, self.domains)
+
+    def layer(self, given: Layers, source: Source, place: str) -> Layer:
+        """The changes that hold in one domain."""
+        layer = self._checked(given, place)
+        for name, own in given.per_domain.items():
+            with at(f"[{place}per_domain]"):
+                is_here = self.domain(name) == source.name
+            if is_here:
+                layer = layer.under(self._checked(own, f"{place}per_domain.{name}."))
+        return layer
+
+    def _checked(self, given: Layer, place: str) -> Layer:
+        def spelled(name: str) -> dict[str, Any]:
+            table = getattr(given, name).items()
+            with at(f"[{place}{name}]"):
+                return {known("key", k, self.keys, "rteach list DOMAIN"): v for k, v in table}
+
+        layer = Layer(set=spelled("set"), grid=spelled("grid"))
+        if both := layer.set.keys() & layer.grid.keys():
+            raise UsageError(f"{both.pop()} is in both [{place}set] and [{place}grid]; keep one")
+        return layer
+
+
+def _rows(file: SweepFile, source: Source, shared: Layer, speller: _Speller) -> dict[str, Row]:
+    variants = {}
+    if file.methods or not file.variants:
+        with at("methods"):
+            plain = comparison_plan(source, file.methods).teachers
+        variants = {name: Variant(method=name) for name in plain}
+    rows, methods = {}, methods_of(source.domain)
+    for name, variant in (variants | file.variants).items():
+        own = speller.layer(variant, source, f"variants.{name}.")
+        with at(f"[variants.{name}]"):
+            method = known("method", variant.method, methods)
+            group = "teacher" if methods[method].learns else method
+            if other := [key for key in own.set | own.grid if not key.startswith(f"{group}.")]:
+                raise UsageError(
+                    f"{other[0]} is no setting of {method}; move it to [set] or [grid]"
+                )
+        rows[name] = Row(method, _only(shared, source, group).under(own))
+    return rows
+
+
+def _add_row(
+    cells: Cells, problem: str, name: str, source: Source, row: Row, settings: dict[str, Any]
+) -> None:
+    file, is_tuned = cells.file, cells.file.tuning_seeds > 0 and _size(row.changes) > 1
+    seen = set()
+    for choices in _points(row.changes):
+        changes = settings | row.changes.set | choices
+        plan = comparison_plan(source, row.method, file.seeds, 0, file.recipe, changes)
+        entry = name if file.tuning_seeds else _titled(name, choices)
+        cell = cells.add(problem, entry, plan, choices=choices)
+        cell.tuning = cell.name if is_tuned else None
+        if cell.name in seen:
+            raise UsageError(f"{cell.place} repeats another cell; give each value once")
+        seen.add(cell.name)
+
+
+def _add_transfer(cells: Cells, problem: str, name: str, transfer: Transfer, folder: Path) -> None:
+    other = _source(transfer.domain, folder) if transfer.domain else None
+    for entry, rivals in cells.problems[problem].items():
+        for rival in rivals:
+            trained, settings = cells.programs[rival.name], _anchored(transfer.set, folder)
+            run = trained.plan.manifest(_ANY_PLATFORM)
+            plan = evaluation_plan(run, other or trained.plan.source, settings)
+            fields = {"tuning": rival.tuning, "choices": rival.choices}
+            cell = cells.add(f"{problem}, then {name}", entry, plan, **fields)
+            require_fit(trained.method, trained.weight_shapes, cells.programs[cell.name].weight_shapes)
+            cells.teachers_from[cell.name] = rival.name
+
+
+def _refuse_unused(shared: Mapping[Source, Layer], rows: Mapping[Source, dict[str, Row]]) -> None:
+    layers = [row.changes for each in rows.values() for row in each.values()]
+    used = {key for layer in layers for key in layer.set | layer.grid}
+    for key in (key for layer in shared.values() for key in layer.set | layer.grid):
+        if key not in used and not key.startswith(_OF_THE_PROBLEM):
+            raise UsageError(f"{key} applies to none of the methods; add one that has it")
+
+
+def _refuse_absurd(cells: int, file: SweepFile) -> None:
+    if cells > MAX_CELLS:
+        raise UsageError(f"[grid] makes {cells:,} cells; keep to {MAX_CELLS:,}, in several sweeps")
+    if (runs := cells * (file.tuning_seeds or file.seeds)) > MAX_RUNS:
+        raise UsageError(f"its cells and seeds make {runs:,} runs; keep to {MAX_RUNS:,}")
+
+
+def _source(name: str, folder: Path) -> Source:
+    return loading.load(with_file(name, folder.joinpath))
+
+
+def _anchored(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    layout = settings.get("domain.layout")
+    moved = {"domain.layout": folder / Path(layout).expanduser()} if isinstance(layout, str) else {}
+    return {**settings, **moved}
+
+
+def _only(layer: Layer, source: Source, *groups: str) -> Layer:
+    keys = {key for key in keys_of(source) if key.split(".")[0] in groups}
+    fixed, grid = ({k: v for k, v in t.items() if k in keys} for t in (layer.set, layer.grid))
+    return Layer(set=fixed, grid=grid)
+
+
+def _size(layer: Layer) -> int:
+    return prod(map(len, layer.grid.values()))
+
+
+def _points(layer: Layer) -> Iterator[dict[str, Any]]:
+    return (dict(zip(layer.grid, values, strict=True)) for values in product(*layer.grid.values()))
+
+
+def _titled(name: str, choices: Mapping[str, Any]) -> str:
+    return ", ".join([name, *(f"{key}={value}" for key, value in choices.items())])
