@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from rteach import UsageError
-from rteach.domains import DOMAINS, loading
 from rteach.config.methods import methods_of
 from rteach.config.recipes import RECIPES
+from rteach.domains import DOMAINS, loading
 from teacher_step import compiled_block
 from timing import cpu_seconds
 from workloads import LARGE

@@ -12,9 +12,9 @@ import jax.numpy as jnp
 import numpy as np
 import rejax
 from rejax.networks import MLP, DiscretePolicy, VNetwork
+from rteach.run.programs import CPU_OPTIONS
 
 from rteach.config.plan import comparison_plan
-from rteach.run.programs import CPU_OPTIONS
 from rteach.students.ppo import PPO, PPOSettings
 from rteach_envs.four_rooms import FourRooms
 from timing import KEY, cpu_seconds

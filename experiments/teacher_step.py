@@ -13,6 +13,7 @@ from statistics import mean, median
 
 from rteach.run.block import Block
 from rteach.run.job import Job
+
 from rteach.config.plan import comparison_plan
 from timing import cpu_seconds, printed_number
 

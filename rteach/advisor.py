@@ -9,10 +9,10 @@ import numpy as np
 
 from rteach.domains import step_size
 from rteach.errors import UsageError, known
-from rteach.storage.folder import RunFolder
 from rteach.importing import blamed_on
 from rteach.mdp.observations import MiniState, scaled_age
 from rteach.process import Behavior, Codebooks
+from rteach.storage.folder import RunFolder
 from rteach.storage.weights import SavedTeachers
 from rteach.teachers.networks import QNetwork
 from rteach.teachers.settings import TeacherSettings

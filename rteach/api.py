@@ -14,10 +14,10 @@ if TYPE_CHECKING:
 
     from rteach.advisor import Advisor
     from rteach.domains.loading import Given
-    from rteach.reporting.results import Results
-    from rteach.reporting.sweeps import SweepResults
     from rteach.execution.session import Session
     from rteach.execution.tracking import Callback
+    from rteach.reporting.results import Results
+    from rteach.reporting.sweeps import SweepResults
     from rteach.sweeps.dry_run import DryRun
 
 type Location = str | os.PathLike[str]
@@ -61,8 +61,8 @@ def evaluate(
     **options: Any,
 ) -> "Results":
     """Test the teachers saved in `run`, and its fixed baselines, on other students."""
-    from rteach.storage.folder import RunFolder
     from rteach.config.plan import evaluation_plan
+    from rteach.storage.folder import RunFolder
 
     session, source = _session(**options), RunFolder(_single_run(run))
     with session.as_driver():
@@ -96,7 +96,10 @@ def sweep(
         _session(**options),
         {"domains": domains, "methods": methods, "seeds": seeds},
     )
-    with session.as_driver(), Sweep.opened(Path(file), out, shard, session.ray, **overrides) as opened:
+    with (
+        session.as_driver(),
+        Sweep.opened(Path(file), out, shard, session.ray, **overrides) as opened,
+    ):
         if dry_run:
             return estimate(opened)
         with opened.ran(session, tune_only):
@@ -120,8 +123,8 @@ def load(*runs: Location) -> "Results | SweepResults":
 
 def report(*runs: Location, out: Location | None = None) -> "Results | SweepResults":
     """Write the report of one run or sweep into its folder, or of several into `out`."""
-    from rteach.storage.folder import RunFolder, numbered
     from rteach.reporting.report import write
+    from rteach.storage.folder import RunFolder, numbered
     from rteach.storage.sweep_folder import SweepFolder
 
     results = load(*runs)

@@ -2,11 +2,11 @@
 
 import pandas as pd
 
+from rteach.config.methods import methods_of
+from rteach.config.plan import comparison_plan, default_groups
+from rteach.config.recipes import RECIPES
 from rteach.domains import DOMAINS, loading
 from rteach.domains.step_size import DOMAIN as STEP_SIZE
-from rteach.config.methods import methods_of
-from rteach.config.recipes import RECIPES
-from rteach.config.plan import comparison_plan, default_groups
 
 
 def names() -> pd.DataFrame:

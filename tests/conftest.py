@@ -1,11 +1,14 @@
 import os
 import sys
 
+import jax
 import pytest
 from hypothesis import settings
 
 import rteach
-from rteach import cli
+from rteach import cli, hardware
+from rteach.execution.machine import Machine
+from rteach.students import tabular
 from support import SMALL_MAZE, TINY
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
@@ -50,3 +53,29 @@ def command(monkeypatch, capsys, tmp_path):
         return stop.value.code or 0, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def accelerator_branches(monkeypatch):
+    """Call it, and code traced from then on takes an accelerator's branches, on the CPU.
+
+    Chunks are short, since XLA's CPU back end takes minutes over long ones.
+    """
+
+    def switch():
+        monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+        monkeypatch.setattr(hardware, "_MOST_UNROLLED", 2)
+        monkeypatch.setattr(tabular, "_ACCELERATOR_CHUNK", 2)
+
+    return switch
+
+
+@pytest.fixture
+def batches_of(monkeypatch):
+    """Call it with a width, and seeds are batched as on a GPU with room for that many."""
+
+    def switch(width):
+        monkeypatch.setattr(Machine, "here", lambda: Machine("gpu", "pretend", 1, 2, 1e12, 1e12))
+        monkeypatch.setattr(Machine, "seeds_per_device", lambda self, seeds, fit: min(width, fit))
+
+    return switch

@@ -8,9 +8,9 @@ import numpy as np
 from flax import struct
 from gymnax.environments import environment, spaces
 
+from rteach.process import Behavior, Process
 from rteach.storage.folder import RunFolder
 from rteach.storage.manifest import Facts, Manifest
-from rteach.process import Behavior, Process
 
 SMALL_MAZE = """\
 0..#..G
@@ -33,6 +33,11 @@ TINY = {
 
 def key(seed=0):
     return jax.random.key(seed, impl="philox4x32")
+
+
+def observed(mdp, key):
+    """A new student's episode, after the first step, which only observes it."""
+    return mdp.step(mdp.reset(key), 0, key)[0]
 
 
 def as_options(settings):

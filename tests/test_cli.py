@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from rteach.domains import DOMAINS
 from rteach.config.methods import METHODS
+from rteach.domains import DOMAINS
 from support import as_options
 
 

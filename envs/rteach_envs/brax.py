@@ -34,10 +34,12 @@ class Brax(environment.Environment[BraxState, BraxParams]):
         env.sys = env.sys.tree_replace(params.changes)
         return env
 
+    @jax.default_matmul_precision("highest")  # Accelerators would otherwise drop digits.
     def reset_env(self, key: jax.Array, params: BraxParams) -> tuple[jax.Array, BraxState]:
         inner = self._changed(params).reset(key)
         return inner.obs, BraxState(jnp.int32(0), inner)
 
+    @jax.default_matmul_precision("highest")
     def step_env(
         self, key: jax.Array, state: BraxState, action: Any, params: BraxParams
     ) -> tuple[jax.Array, BraxState, jax.Array, jax.Array, dict[str, Any]]:

@@ -7,8 +7,8 @@ from rteach.students.tabular import Tabular
 
 
 class TimeLimitIsTerminal(Tabular):
-    def step(self, position, action, task, key):
-        position, step = super().step(position, action, task, key)
+    def step(self, position, action, task, chance):
+        position, step = super().step(position, action, task, chance)
         return position, step._replace(terminated=step.ended)
 
 

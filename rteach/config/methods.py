@@ -15,7 +15,7 @@ from rteach.process import Codebooks, Outputs, Process, View
 from rteach.settings import Settings
 from rteach.teachers import heuristics
 from rteach.teachers.dqn import DQN
-from rteach.teachers.fixed import Constant, Scripted, Random
+from rteach.teachers.fixed import Constant, Random, Scripted
 from rteach.teachers.networks import QNetwork
 from rteach.teachers.settings import TeacherSettings
 from rteach.training.loop import TeachingLoop
@@ -56,7 +56,9 @@ def _embedding(outputs: Outputs, process: Process, settings: TeacherSettings) ->
     codebooks = process.codebooks(view)
     if settings.scale_inputs and codebooks.inputs is not None:
         codebooks = codebooks._replace(inputs=standardised(codebooks.inputs))
-    return _dqn(process, settings, observations.BehaviorObserver(view, settings.sees_age), codebooks)
+    return _dqn(
+        process, settings, observations.BehaviorObserver(view, settings.sees_age), codebooks
+    )
 
 
 def _tasks(process: Process, settings: TeacherSettings) -> TeachingLoop:
@@ -148,7 +150,9 @@ METHODS = {
     ),
     "learnability": Method(
         "tasks that the student sometimes solves (Rutherford et al. 2024)",
-        partial(_heuristic, heuristics.Learnability, lambda own: trials.SuccessObserver(own.episodes)),
+        partial(
+            _heuristic, heuristics.Learnability, lambda own: trials.SuccessObserver(own.episodes)
+        ),
         "success rates",
         "every task",
         needs="trial",

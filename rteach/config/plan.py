@@ -3,24 +3,23 @@
 from collections import ChainMap, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from importlib.metadata import version
+from functools import cached_property
 from operator import index
 from typing import Any
 
 import jax
 
-from rteach.domains import DOMAINS, loading
+from rteach._version import __version__
+from rteach.config.methods import Method, methods_of
+from rteach.config.recipes import RECIPES
+from rteach.domains import DOMAINS, checks, loading
 from rteach.domains.loading import Given, Source
 from rteach.domains.mixed import Draws, Range, mixed, with_draws
 from rteach.errors import UsageError, known, listed
 from rteach.importing import blamed_on
-from rteach.storage.manifest import Costs, Facts, Manifest, flat
-from rteach.config.methods import Method, methods_of
 from rteach.process import Process, View
-from rteach.config.recipes import RECIPES
-from rteach.domains import checks
 from rteach.settings import Count, Settings
+from rteach.storage.manifest import Costs, Facts, Manifest, flat
 from rteach.teachers.settings import TeacherSettings
 from rteach.training.loop import TeachingLoop
 
@@ -112,9 +111,8 @@ class Plan:
         )
 
 
-@cache
 def versions() -> dict[str, str]:
-    return {package: version(package) for package in ("rteach", "jax")}
+    return {"rteach": __version__, "jax": jax.__version__}
 
 
 def comparison_plan(

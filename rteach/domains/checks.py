@@ -12,11 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax.interpreters.partial_eval import dce_jaxpr
 
+from rteach._jax.tracing import INTEGER, Signature, is_key, uncached
 from rteach.errors import UsageError
 from rteach.hardware import equations
 from rteach.importing import blamed_on
 from rteach.process import Behavior, Outputs, Process, Trial, View
-from rteach._jax.tracing import INTEGER, Signature, is_key, uncached
 
 DETERMINISTIC = (
     "neither init nor train uses its key, so all students are alike; "

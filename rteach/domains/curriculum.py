@@ -55,8 +55,12 @@ class Curriculum(Process):
 
     def _play(self, probes: Sequence[Probe]) -> list[Any]:
         return [
-            jax.vmap(self.measure if probe.episodes is None else partial(self._trial, probe))(played)
-            for probe, played in zip(probes, self.learner.play_probes(probes, self.task), strict=True)
+            jax.vmap(self.measure if probe.episodes is None else partial(self._trial, probe))(
+                played
+            )
+            for probe, played in zip(
+                probes, self.learner.play_probes(probes, self.task), strict=True
+            )
         ]
 
     def _trial(self, probe: Probe, played: Episodes) -> Trial:

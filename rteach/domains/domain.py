@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from rteach.storage.manifest import Aim
 from rteach.process import Process, score_unit
 from rteach.settings import Settings
+from rteach.storage.manifest import Aim
 
-Changes = Mapping[str, Any]
+type Changes = Mapping[str, Any]
 
 # With no learning progress in its reward, a teacher has to look much further ahead.
 FOR_SPARSE_REWARDS: Changes = {"discount": 0.95, "return_steps": 8}

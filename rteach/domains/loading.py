@@ -12,7 +12,7 @@ from rteach.domains.domain import Domain, in_score_units
 from rteach.errors import UsageError, known
 from rteach.process import Process
 
-Given = str | Domain | Process | Callable[[], Domain | Process]
+type Given = str | Domain | Process | Callable[[], Domain | Process]
 
 
 @dataclass(frozen=True, eq=False)

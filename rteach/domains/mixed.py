@@ -36,7 +36,7 @@ class Choice(tuple):
         return "|".join(map(str, self))
 
 
-Draws = Mapping[str, Range | Choice]
+type Draws = Mapping[str, Range | Choice]
 
 
 def with_draws(student: Settings, changes: Mapping[str, Any]) -> tuple[Settings, Draws]:

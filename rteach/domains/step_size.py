@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -93,7 +93,7 @@ class StepSize(Process):
     """If given, the step size at each step, whatever the action."""
 
     @classmethod
-    def of(cls, classifier: Classifier, examples: Examples, lesson: Lesson) -> "StepSize":
+    def of(cls, classifier: Classifier, examples: Examples, lesson: Lesson) -> Self:
         order = np.random.default_rng(0).permutation(len(examples.labels))
         return cls(
             tuple(FACTORS),

@@ -10,10 +10,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rteach.batching import all_finite
-from rteach.process import Process, View
-from rteach.domains import checks
 from rteach._jax.tracing import Signature, is_key, uncached
+from rteach.batching import all_finite
+from rteach.domains import checks
+from rteach.process import Process, View
 
 _SECONDS = 10.0
 _LIVES = 40

@@ -39,7 +39,9 @@ class BatchShape(NamedTuple):
 
     def compilations(self) -> dict[str, Future]:
         """Start any that has not been started."""
-        programs = self.programs.by_name | ({"refill": self.programs.refill} if self.refills else {})
+        programs = self.programs.by_name | (
+            {"refill": self.programs.refill} if self.refills else {}
+        )
         return {
             name: program.compiled(self.per_device, self.varying.get(name, ()))
             for name, program in programs.items()
@@ -115,7 +117,9 @@ class SeedBatch:
         """Copy the whole state to the host."""
         leaves = (jax.random.key_data(x) if is_key(x) else x for x in jax.tree.leaves(self._state))
         # On a CPU the array would share its memory with the state, which the next round overwrites.
-        copies = {str(n): np.array(x, copy=on_cpu() or None) for n, x in enumerate(leaves) if x.size}
+        copies = {
+            str(n): np.array(x, copy=on_cpu() or None) for n, x in enumerate(leaves) if x.size
+        }
         return Snapshot(self._seed.number, np.array(self._state.record.steps), copies)
 
     def metrics(self) -> Arrays:

@@ -38,7 +38,9 @@ class Machine:
         devices, platform = jax.local_devices(), jax.default_backend()
         total, free = (_USABLE_MEMORY * size for size in _host_memory())
         if platform == "cpu":
-            return cls("cpu", "CPU", len(devices), cores(), free / len(devices), free, _unused_gpu())
+            return cls(
+                "cpu", "CPU", len(devices), cores(), free / len(devices), free, _unused_gpu()
+            )
         # A batch's size sets its rounding, so it must not depend on what happens to be free.
         memory = _USABLE_MEMORY * devices[0].memory_stats()["bytes_limit"]
         return cls(platform, devices[0].device_kind, len(devices), cores(), memory, total)

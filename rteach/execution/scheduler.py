@@ -66,7 +66,9 @@ class Scheduler:
             while not stopping() and (turn := order.next()):
                 queue, seeds = turn
                 occupants = dict(enumerate(seeds))
-                run = BatchRun(queue, occupants, writer, progress, self.checkpoint_seconds, stopping)
+                run = BatchRun(
+                    queue, occupants, writer, progress, self.checkpoint_seconds, stopping
+                )
                 try:
                     with self.executor.worker(queue.shape(), stopping) as worker:
                         self._run_batch(worker, run, order.after(queue))

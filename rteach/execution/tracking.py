@@ -24,7 +24,7 @@ class Metrics(NamedTuple):
     """After each round, how training stands; at the end, `auc` and `final_score`."""
 
 
-Callback = Callable[[Metrics], None]
+type Callback = Callable[[Metrics], None]
 
 
 def by_seed(run: Path, method: str, columns: Arrays) -> Iterator[Metrics]:

@@ -8,9 +8,9 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, PowerNorm
 from matplotlib.figure import Figure
 
-from rteach.storage.manifest import Facts
 from rteach.reporting.figures import Plot
 from rteach.reporting.results import Results
+from rteach.storage.manifest import Facts
 
 _STAGES = ("Beginning", "Middle", "End")
 _SHARES = ScalarMappable(PowerNorm(0.7, 0, 1), "YlOrRd")

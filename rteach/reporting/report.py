@@ -8,12 +8,12 @@ import jinja2
 import matplotlib
 import pandas as pd
 
-from rteach.storage.folder import replacing, slug
 from rteach.reporting.curricula import curricula
 from rteach.reporting.figures import STYLE, Plot, curves
 from rteach.reporting.results import Results
 from rteach.reporting.sweeps import SweepResults
 from rteach.reporting.tables import Table, tables, tuning_table
+from rteach.storage.folder import replacing, slug
 
 _PAGES = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}

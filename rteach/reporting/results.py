@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from rteach.storage.manifest import Costs, Manifest
 from rteach.reporting import statistics
+from rteach.storage.manifest import Costs, Manifest
 
 
 class Aim(NamedTuple):

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from rteach.errors import UsageError
+from rteach.reporting.results import MethodResults, Results
 from rteach.storage.folder import Arrays, RunFolder
 from rteach.storage.manifest import difference
-from rteach.reporting.results import MethodResults, Results
 
 
 def read(paths: Sequence[Path], report_path: Path) -> Results:

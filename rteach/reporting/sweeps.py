@@ -8,10 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from rteach.errors import UsageError
-from rteach.storage.folder import RunFolder
 from rteach.reporting import choosing
 from rteach.reporting.results import Results
 from rteach.reporting.runs import joined
+from rteach.storage.folder import RunFolder
 from rteach.storage.sweep_folder import SweepFolder
 
 

@@ -84,7 +84,9 @@ class Checkpoints:
         with self._lock:
             self._unfinished.difference_update(finished)
             seeds = {seed for steps in self._steps.values() for seed in steps} & self._unfinished
-            uses = Counter(path for seed in seeds for path in _furthest_first(self._steps, seed)[:2])
+            uses = Counter(
+                path for seed in seeds for path in _furthest_first(self._steps, seed)[:2]
+            )
             stale = [path for path in self._steps if not uses[path]]
             for path in stale:
                 del self._steps[path]

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-Values = dict[str, Any]
+type Values = dict[str, Any]
 Aim = Literal["auc", "steps"]
 FileName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$")]
 

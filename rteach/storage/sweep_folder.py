@@ -22,7 +22,7 @@ class Cell(BaseModel):
         return ", ".join(f"{key}={value}" for key, value in self.choices.items())
 
 
-Entries = dict[str, list[Cell]]  # for each row of a table, the cells that compete to fill it
+type Entries = dict[str, list[Cell]]  # for each row of a table, the cells that compete to fill it
 
 
 class Index(BaseModel):

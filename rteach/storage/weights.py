@@ -122,11 +122,15 @@ class SavedTeachers:
 
     def load(self, seeds: Sequence[int]) -> Trained:
         def one(number: int, row: int) -> Trained:
-            history = TrainingHistory(*(self._parts[number][name] for name in TrainingHistory._fields))
+            history = TrainingHistory(
+                *(self._parts[number][name] for name in TrainingHistory._fields)
+            )
             return jax.tree.map(lambda x: x[row], Trained(self._weights(number), history))
 
         # In the order of their files, so that each file is read once.
-        found = {seed: one(*self._place[seed]) for seed in sorted(seeds, key=self._place.__getitem__)}
+        found = {
+            seed: one(*self._place[seed]) for seed in sorted(seeds, key=self._place.__getitem__)
+        }
         return jax.tree.map(lambda *rows: np.stack(rows), *(found[seed] for seed in seeds))
 
     def _restore(self, number: int) -> Any:

@@ -103,10 +103,14 @@ class DDPG(Learner):
             def update(learned: Any, batch: Step) -> tuple[Any, None]:
                 packed, optimiser = learned
                 gradient = jax.grad(self._loss)(unpack(packed), agent.target, batch)
-                changes, optimiser = self._optimiser().update(hardware.packed(gradient)[0], optimiser)
+                changes, optimiser = self._optimiser().update(
+                    hardware.packed(gradient)[0], optimiser
+                )
                 return (optax.apply_updates(packed, changes), optimiser), None
 
-            batches = jax.vmap(experience.normalised_sample, (None, 0))(settings.batch_size, keys[1:])
+            batches = jax.vmap(experience.normalised_sample, (None, 0))(
+                settings.batch_size, keys[1:]
+            )
             (packed, optimiser), _ = jax.lax.scan(update, (packed, agent.optimiser), batches)
             weights = unpack(packed)
             target = optax.incremental_update(weights, agent.target, settings.tau)

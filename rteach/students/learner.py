@@ -124,9 +124,13 @@ class Learner(struct.PyTreeNode, ABC):
         """
         shapes = [(len(p.tasks), p.episodes or self.settings.score_episodes) for p in probes]
         edges = [0, *accumulate(tasks * episodes for tasks, episodes in shapes)]
-        tasks = jnp.concatenate([p.tasks.repeat(n) for p, (_, n) in zip(probes, shapes, strict=True)])
+        tasks = jnp.concatenate(
+            [p.tasks.repeat(n) for p, (_, n) in zip(probes, shapes, strict=True)]
+        )
         drawn = (self._draw(p.key, *shape) for p, shape in zip(probes, shapes, strict=True))
-        reset_keys, noise, keys = (jnp.concatenate(each, axis=1) for each in zip(*drawn, strict=True))
+        reset_keys, noise, keys = (
+            jnp.concatenate(each, axis=1) for each in zip(*drawn, strict=True)
+        )
 
         # Neighbouring probes of one student share its policy, and so one pass through its network.
         policies = []
@@ -144,7 +148,9 @@ class Learner(struct.PyTreeNode, ABC):
             actions = jnp.concatenate([act(seen[lanes], noise[lanes]) for act, lanes in policies])
             return jax.vmap(advance)(positions, actions, tasks, keys)
 
-        starts = jax.vmap(lambda key, task: self.env.reset(key, task_of(task)))(reset_keys[0], tasks)
+        starts = jax.vmap(lambda key, task: self.env.reset(key, task_of(task)))(
+            reset_keys[0], tasks
+        )
         _, steps = hardware.scan(step, starts, (noise, keys))
         played = _episodes(steps)
         return [

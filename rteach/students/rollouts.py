@@ -59,7 +59,9 @@ def transition(
         onward = select(jnp.logical_or(terminated, truncated), chance.restart, (final, state))
     terminated, ended = jnp.asarray(terminated, bool), jnp.logical_or(terminated, truncated)
     success = jnp.asarray(info.get("is_success", False), bool)
-    return onward, Step(observation, action, jnp.reshape(reward, ()), final, terminated, ended, success)
+    return onward, Step(
+        observation, action, jnp.reshape(reward, ()), final, terminated, ended, success
+    )
 
 
 def _has_usual_autoreset(env: Any) -> bool:

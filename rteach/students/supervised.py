@@ -15,7 +15,7 @@ from rteach.errors import UsageError
 from rteach.settings import Count, Positive, Settings
 from rteach.students.networks import MLP
 
-Optimiser = Callable[[Any], optax.GradientTransformation]  # from a step size
+type Optimiser = Callable[[Any], optax.GradientTransformation]  # from a step size
 
 
 class SupervisedSettings(Settings):

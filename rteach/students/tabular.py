@@ -105,7 +105,9 @@ class Tabular(Learner):
 
         def in_chunks(x: jax.Array) -> jax.Array:
             """The last is filled up with steps that idle, since all episodes have ended by then."""
-            return jnp.concatenate([x, *[x[:1]] * (-steps % chunk)]).reshape(-1, chunk, *x.shape[1:])
+            return jnp.concatenate([x, *[x[:1]] * (-steps % chunk)]).reshape(
+                -1, chunk, *x.shape[1:]
+            )
 
         noise = jax.random.uniform(noise_key, (steps, 1 + sarsa, 2))
         inputs = jax.tree.map(in_chunks, (noise, draw_chances(self.env, task, (steps,), env_key)))

@@ -12,17 +12,17 @@ from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rteach.config.methods import methods_of
+from rteach.config.plan import Plan, comparison_plan, evaluation_plan, keys_of
 from rteach.domains import DOMAINS, loading
 from rteach.domains.loading import Source
 from rteach.errors import UsageError, known
-from rteach.storage.folder import slug
-from rteach.importing import with_file
-from rteach.storage.manifest import Manifest
-from rteach.config.methods import methods_of
 from rteach.execution.programs import MethodPrograms
-from rteach.config.plan import Plan, comparison_plan, evaluation_plan, keys_of
-from rteach.storage.weights import require_fit
+from rteach.importing import with_file
+from rteach.storage.folder import slug
+from rteach.storage.manifest import Manifest
 from rteach.storage.sweep_folder import Cell, Entries
+from rteach.storage.weights import require_fit
 from rteach.sweeps.file import Layer, Layers, SweepFile, Transfer, Variant, at
 
 MAX_CELLS = 5000
@@ -160,7 +160,9 @@ def _add_transfer(cells: Cells, problem: str, name: str, transfer: Transfer, fol
             plan = evaluation_plan(run, other or trained.plan.source, settings)
             fields = {"tuning": rival.tuning, "choices": rival.choices}
             cell = cells.add(f"{problem}, then {name}", entry, plan, **fields)
-            require_fit(trained.method, trained.weight_shapes, cells.programs[cell.name].weight_shapes)
+            require_fit(
+                trained.method, trained.weight_shapes, cells.programs[cell.name].weight_shapes
+            )
             cells.teachers_from[cell.name] = rival.name
 
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
-from rteach.errors import UsageError, known, listed
 from rteach.config.plan import MAX_SEEDS
+from rteach.errors import UsageError, known, listed
 
 _LARGEST_FILE = 1_000_000
 

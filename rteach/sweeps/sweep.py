@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from rteach.errors import UsageError
-from rteach.storage.folder import RunFolder, numbered
-from rteach.reporting import choosing
-from rteach.execution.executor import Executor
 from rteach.config.plan import versions
-from rteach.execution.session import Session, open_executor
+from rteach.errors import UsageError
+from rteach.execution.executor import Executor
 from rteach.execution.pending import PendingSeeds
+from rteach.execution.session import Session, open_executor
+from rteach.reporting import choosing
+from rteach.storage.folder import RunFolder, numbered
 from rteach.storage.sweep_folder import FIRST_TUNING_SEED, Cell, Index, SweepFolder
 from rteach.sweeps import file
 from rteach.sweeps.cells import Cells, expand
@@ -51,7 +51,9 @@ class Sweep:
         part = parse_shard(shard)
         with file.at(path):
             cells = expand(file.read(path, **overrides), path.parent)
-        with open_executor(ray, list({each.plan.source for each in cells.programs.values()})) as executor:
+        with open_executor(
+            ray, list({each.plan.source for each in cells.programs.values()})
+        ) as executor:
             index = Index(
                 versions=versions(),
                 platform=executor.machine.platform,

@@ -1,6 +1,6 @@
 """The teacher's Q-networks."""
 
-from typing import Any
+from typing import Any, Self
 
 import flax.linen as nn
 import jax
@@ -43,7 +43,7 @@ class QNetwork(nn.Module):
     target: int = 0
 
     @classmethod
-    def of(cls, settings: TeacherSettings, actions: int, target: int) -> "QNetwork":
+    def of(cls, settings: TeacherSettings, actions: int, target: int) -> Self:
         shape = settings.width, settings.layer_norm, settings.dueling, settings.pooling
         return cls(actions, *shape, target)
 

@@ -95,9 +95,17 @@ def _highest_through_winners(primals: tuple, tangents: tuple) -> tuple[jax.Array
 class _Joint:
     """The joint layer, before its ReLU, for any block of some sets."""
 
-    def __init__(self, sides: tuple[Side, Side], bias: jax.Array, sets: Behavior, differentiated: bool = False) -> None:
+    def __init__(
+        self,
+        sides: tuple[Side, Side],
+        bias: jax.Array,
+        sets: Behavior,
+        differentiated: bool = False,
+    ) -> None:
         self._sides, self._bias = sides, bias
-        self._tables = [side.table(items, differentiated) for side, items in zip(sides, sets, strict=True)]
+        self._tables = [
+            side.table(items, differentiated) for side, items in zip(sides, sets, strict=True)
+        ]
 
     def products(self, block: Behavior) -> list[jax.Array]:
         """The costly part: the terms of the sides that have no table."""

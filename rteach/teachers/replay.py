@@ -1,6 +1,6 @@
 """Replay that stores whole lives, and each observation once."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -36,12 +36,13 @@ class Replay(struct.PyTreeNode):
     added: jax.Array  # [] transitions ever added
 
     @classmethod
-    def empty(cls, observations: Any, lives: int, iterations: int) -> "Replay":
+    def empty(cls, observations: Any, lives: int, iterations: int) -> Self:
         students = len(jax.tree.leaves(observations)[0])
         ring = (students, lives)
         return cls(
             observations=jax.tree.map(
-                lambda x: jnp.zeros((*ring, iterations + 1, *x.shape[1:]), x.dtype), _compact(observations)
+                lambda x: jnp.zeros((*ring, iterations + 1, *x.shape[1:]), x.dtype),
+                _compact(observations),
             ),
             actions=jnp.zeros((*ring, iterations), jnp.int32),
             rewards=jnp.zeros((*ring, iterations)),
@@ -52,7 +53,7 @@ class Replay(struct.PyTreeNode):
             added=jnp.uint32(0),
         )
 
-    def add(self, step: Transition) -> "Replay":
+    def add(self, step: Transition) -> Self:
         """Append one step to each student's life. A first step only stores its observation."""
         life = jnp.arange(len(self.current)), self.current
         length = jnp.where(step.first, 0, self.written + 1)
@@ -62,7 +63,7 @@ class Replay(struct.PyTreeNode):
             return stored.at[*life, *time].set(new, unique_indices=True)
 
         observations = self.observations, _compact(step.next_observation)
-        return Replay(
+        return type(self)(
             jax.tree.map(lambda stored, new: store(stored, new, length), *observations),
             store(self.actions, step.action, time),
             store(self.rewards, step.reward, time),

@@ -116,7 +116,9 @@ class Trainer(struct.PyTreeNode):
             iterations=record.iterations + ~step.first,
         )
         returns = jnp.where(step.ended, 0.0, returns)
-        return TrainingState(teacher, episodes, step.ended, returns, state.unvalidated | live, record)
+        return TrainingState(
+            teacher, episodes, step.ended, returns, state.unvalidated | live, record
+        )
 
     @staticmethod
     def _recent_return(record: Record) -> jax.Array:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import mujoco
 import numpy as np
 
-from rteach_envs.fetch.rewrite import for_cpu
+from rteach_envs.fetch.rewrite import rewritten
 
 with redirect_stdout(None):  # it prints that its optional Warp back end is missing
     from mujoco import mjx
@@ -39,7 +39,8 @@ class MJXArm:
         self._substeps = round(_STEP_SECONDS / model.opt.timestep)
         self._model, self._blank = mjx.put_model(model), mjx.make_data(model)
         still = jnp.zeros(model.nv)
-        self._substep, self._sense = for_cpu(self._integrate), for_cpu(self._sensed)
+        self._substep = rewritten(self._integrate, most_trips=model.opt.iterations)
+        self._sense = rewritten(self._sensed, most_trips=0)
         self._rest = self._sense(jnp.asarray(model.key("rest").qpos), still, still)
 
     def rest(self) -> ArmState:
@@ -67,6 +68,7 @@ class MJXArm:
         data = mjx.step(self._model, data)
         return data.qpos, data.qvel, data.qacc_warmstart
 
+    @jax.default_matmul_precision("highest")
     def _sensed(self, angles: jax.Array, speeds: jax.Array, accelerations: jax.Array) -> ArmState:
         data = mjx.kinematics(self._model, self._blank.replace(qpos=angles))
         grip = data.site_xpos[0]

@@ -22,7 +22,7 @@ def chances_after(rule, settings, life):
     teacher = rule(settings, ACTIONS, 14)
     memory = teacher.blank()
     for action, value in life:
-        step = Transition(None, action, jnp.float32(value), jnp.float32(value), False, False)
+        step = Transition(None, action, jnp.float32(value), jnp.float32(value), False, False, False)
         memory = teacher.remember(memory, step)
     return np.array(teacher.chances(memory, None))
 

@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 from rteach.batching import when
-from rteach.mdp import states
 from rteach.mdp.mdp import TeachingMDP
-from support import key, ladder
+from rteach.mdp.observations import Observer, ParameterObserver, SummaryObserver
+from support import key, ladder, observed
 
 
 def live(mdp, actions):
     def step(life, action):
         return mdp.step(life, action, key())
 
-    return jax.lax.scan(step, mdp.reset(key()), jnp.array(actions))[1]
+    return jax.lax.scan(step, observed(mdp, key()), jnp.array(actions))[1]
 
 
 REACHES = [1, 0, 1, 1]  # rungs 1, 1, 2, 3: the threshold on the fourth of six iterations
@@ -37,7 +37,7 @@ RUNS_OUT = [0, 1, 0, 0, 1, 0]
     ],
 )
 def test_each_reward_matches_its_formula(reward, weights, reaching, running_out):
-    mdp = TeachingMDP(ladder(), states.parameters, reward, False, *weights)
+    mdp = TeachingMDP(ladder(), ParameterObserver(), reward, False, *weights)
     np.testing.assert_allclose(live(mdp, REACHES).reward, reaching, atol=1e-6)
     np.testing.assert_allclose(live(mdp, RUNS_OUT).reward, running_out, atol=1e-6)
 
@@ -48,12 +48,12 @@ def test_progress_runs_from_a_tasks_last_score_or_from_just_before_its_first_use
             return student + 1
 
     process = Escalator(("rest", "climb"), target=0, iterations=9, threshold=9.0)
-    steps = live(TeachingMDP(process, states.nothing, "matiisen"), [0, 0, 1, 0, 0, 1])
+    steps = live(TeachingMDP(process, Observer(), "matiisen"), [0, 0, 1, 0, 0, 1])
     np.testing.assert_allclose(steps.reward, [0.25, 0.25, 0.1, 0.25, 0.25, 0.3], atol=1e-6)
 
 
 def test_the_threshold_terminates_and_the_end_of_a_life_truncates():
-    mdp = TeachingMDP(ladder(), states.parameters)
+    mdp = TeachingMDP(ladder(), ParameterObserver())
     reached, ran_out = live(mdp, REACHES), live(mdp, RUNS_OUT)
     assert (reached.terminated.tolist(), reached.truncated.any()) == ([0, 0, 0, 1], False)
     assert (ran_out.truncated.tolist(), ran_out.terminated.any()) == ([0] * 5 + [1], False)
@@ -62,24 +62,33 @@ def test_the_threshold_terminates_and_the_end_of_a_life_truncates():
 
 @pytest.mark.parametrize("reward", ["ruiz", "sparse-ruiz"])
 def test_a_teacher_paid_the_score_earns_more_by_reaching_the_threshold_than_by_stalling(reward):
-    mdp = TeachingMDP(ladder(), states.nothing, reward)
+    mdp = TeachingMDP(ladder(), Observer(), reward)
     early, stalled = live(mdp, [1] * 6), live(mdp, [1, 1, 0, 0, 0, 1])
     assert early.ended.tolist() == [False] * 5 + [True]
     assert early.reward.sum() > stalled.reward.sum()
 
 
+def test_a_first_step_only_observes_even_a_student_born_at_the_threshold():
+    mdp = TeachingMDP(ladder(rungs=0), ParameterObserver())
+    episode, step = mdp.step(mdp.reset(key()), 1, key())
+    assert (step.first, step.reward, step.ended) == (True, 0, False)
+    assert (episode.student, episode.iteration, episode.graduated) == (0, 0, False)
+    _, step = mdp.step(episode, 1, key())
+    assert (step.first, step.action, step.terminated) == (False, 1, True)
+
+
 def test_a_student_at_the_threshold_trains_on_the_target():
-    steps = live(TeachingMDP(ladder(), states.nothing), [1] * 6)
+    steps = live(TeachingMDP(ladder(), Observer()), [1] * 6)
     assert steps.action.tolist() == [1, 1, 1, 0, 0, 0]
 
 
 def test_only_the_first_action_is_forced():
-    steps = live(TeachingMDP(ladder(), states.nothing, easiest_first=True), [1, 1])
+    steps = live(TeachingMDP(ladder(), Observer(), easiest_first=True), [1, 1])
     assert steps.action.tolist() == [0, 1]
 
 
 def test_a_limit_on_lives_truncates_them():
-    steps = live(TeachingMDP(ladder(), states.nothing, life_limit=2), [0, 1])
+    steps = live(TeachingMDP(ladder(), Observer(), life_limit=2), [0, 1])
     assert (steps.truncated.tolist(), steps.terminated.any()) == ([0, 1], False)
 
 
@@ -88,12 +97,12 @@ def test_the_first_progress_on_the_target_runs_from_the_newborns_score():
         def init(self, key):
             return jnp.float32(-8)
 
-    mdp = TeachingMDP(HeadStart(**vars(ladder())), states.nothing, "matiisen", False, 0.0, 1.0)
+    mdp = TeachingMDP(HeadStart(**vars(ladder())), Observer(), "matiisen", False, 0.0, 1.0)
     np.testing.assert_allclose(live(mdp, [1, 0]).reward, [0.25, 0])
 
 
 def test_l2t_sees_the_action_both_scores_and_the_age():
-    steps = live(TeachingMDP(ladder(), states.Summary(scaled=False)), [0, 1])
+    steps = live(TeachingMDP(ladder(), SummaryObserver(scaled=False)), [0, 1])
     np.testing.assert_allclose(steps.observation[0], 0)
     np.testing.assert_allclose(steps.next_observation[1], [0, 1, 0.1, 0.25, 2])
 

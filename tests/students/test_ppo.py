@@ -6,12 +6,14 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from gymnax.environments import spaces
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 from rteach.process import View
 from rteach.students.distributions import Categorical, Gaussian
 from rteach.students.networks import MLP
-from rteach.students.ppo import PPO, PPOSettings, Sample, _orders
+from rteach.students.ppo import PPO, PPOSettings, Sample, _orders, discounted_sums
 from support import Bandit, OneWay, key
 
 
@@ -72,6 +74,15 @@ def test_ppo_balances_gymnaxs_cart_pole():
     ppo = PPO.of(env, TanhNetwork(), settings)
     life = jax.jit(lambda k: ppo.score(ppo.train(ppo.init(k), params, k), params, k))
     assert np.median([life(key(seed)) for seed in range(5)]) > 300  # at random, 22
+
+
+@given(seed=st.integers(0, 1000), steps=st.sampled_from([1, 8, 13]))
+def test_advantages_by_doubling_are_those_of_the_plain_recurrence(seed, steps):
+    errors, decays = np.random.default_rng(seed).uniform(-1, 1, (2, steps, 3)).astype("f")
+    decays, expected = decays.clip(min=0), [0]
+    for error, decay in zip(errors[::-1], decays[::-1], strict=True):
+        expected.insert(0, error + decay * expected[0])
+    np.testing.assert_allclose(jax.jit(discounted_sums)(errors, decays), expected[:-1], atol=1e-5)
 
 
 def test_each_epoch_has_its_own_shuffle_of_the_whole_rollout():

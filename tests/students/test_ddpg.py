@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from rteach.process import View
 from rteach.students.ddpg import DDPG, DDPGSettings
 from rteach.students.experience import Experience
-from rteach.students.learner import Step
 from rteach.students.networks import MLP
+from rteach.students.rollouts import Step
 from support import Bandit, OneWay, key
 
 BOX = spaces.Box(0.0, 4.0, (1,))

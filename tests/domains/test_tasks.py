@@ -1,7 +1,9 @@
 """Trials, the teacher that rates each task, and the domains that vary between students."""
 
+from functools import partial
 from operator import itemgetter
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,11 +11,12 @@ import pytest
 
 import rteach
 from rteach.config.plan import comparison_plan
+from rteach.process import Probe, Process
 from rteach.students.tabular import Table
 from rteach_envs import random_maze
 from rteach_envs.cliff import CliffWorld
 from rteach_envs.layout import UNREACHABLE, Layout
-from support import key
+from support import key, observed
 
 
 def test_a_trial_of_a_student_that_walks_straight_to_the_goal():
@@ -22,13 +25,40 @@ def test_a_trial_of_a_student_that_walks_straight_to_the_goal():
     trial = process.trial(rightwards, 0, 3, 4, key())
     assert (trial.score, trial.success) == (pytest.approx(0.99**3), 1)
     assert trial.error == pytest.approx((3 * 0.005 + 0.99**3 - 0.5) / 4)
-    np.testing.assert_allclose(trial.behavior.inputs[:, 1], 3 * np.arange(4) / 5)  # columns
+    inputs = process.trial_codebooks().inputs[trial.behavior.inputs]
+    np.testing.assert_allclose(inputs[:, 1], 3 * np.arange(4) / 5)  # columns
     np.testing.assert_allclose(trial.behavior.outputs, np.arcsinh([[1, 0.5]] * 4), rtol=1e-6)
 
 
+def test_probes_in_one_rollout_give_what_each_gives_alone():
+    process = comparison_plan("maze", "random").process
+    young = process.init(key())
+    old = young._replace(scaled=young.scaled.at[:, 0].set(1).at[:, 3].set(1))  # up or right
+    probes = [
+        Probe(old, jnp.array([0, 7]), key(1)),
+        Probe(old, jnp.array([7, 6, 2]), key(2), 5, 4),
+        Probe(young, jnp.array([7]), key(3)),
+    ]
+    together = jax.jit(lambda: process.probe(probes))()
+    alone = jax.jit(lambda: Process.probe(process, probes))()
+    assert together[0][1] > together[2][0] > 0
+    chex.assert_trees_all_close(together, alone, rtol=1e-6)
+
+
+def test_a_curriculum_with_a_score_of_its_own_is_scored_by_it():
+    usual = comparison_plan("maze", "random").process
+
+    class Own(type(usual)):
+        def score(self, student, action, key):
+            return 10.0 + action
+
+    (scores,) = Own(**vars(usual)).probe([Probe(None, jnp.array([1, 4]), key())])
+    assert scores.tolist() == [11, 14]
+
+
 def test_reordering_the_tasks_reorders_their_values():
-    loop = comparison_plan("maze", "pe-tasks").loop("pe-tasks")
-    states = jax.jit(loop.enrol, static_argnums=0)(2, key()).observation
+    loop = comparison_plan("maze", "pe-tasks").teaching_loop("pe-tasks")
+    states = jax.jit(jax.vmap(partial(observed, loop.mdp)))(jax.random.split(key())).observation
     weights = loop.teacher.network.init(key(), states, loop.teacher.codebooks)
     order = np.append(0, 1 + np.random.default_rng(0).permutation(10))
     by_task = states._replace(context=None)

@@ -6,8 +6,8 @@ from hypothesis.extra.numpy import arrays
 from scipy.sparse.csgraph import shortest_path
 
 from rteach import UsageError
-from rteach.domains.grid import route
 from rteach.config.plan import comparison_plan
+from rteach.domains.grid import route
 from rteach_envs.layout import UNREACHABLE, Layout
 from support import SMALL_MAZE
 

@@ -9,12 +9,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import rteach
 from rteach import UsageError
-from rteach.run import programs
+from rteach.execution import compiling
 from rteach.sweeps.cells import expand
 from rteach.sweeps.file import read
 from support import as_table, contents
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 RATES = [1e-5, 0.003, 0.03]
 
 
@@ -61,7 +61,7 @@ def test_tuning_seeds_choose_and_fresh_seeds_are_reported(swept, tiny, tmp_path)
 
 
 def test_twelve_learning_rates_compile_once_and_a_dry_run_saves_nothing(swept, tiny, tmp_path):
-    compiled = programs._compilation.cache_info().misses
+    compiled = compiling._compilation.cache_info().misses
     file = sweep_file(tmp_path, tiny, rates=[n / 1000 for n in range(1, 13)])
     estimate = rteach.sweep(file, out=tmp_path / "out", dry_run=True)
     assert estimate.cells["shape"].tolist() == [1] + [2] * 12
@@ -70,7 +70,7 @@ def test_twelve_learning_rates_compile_once_and_a_dry_run_saves_nothing(swept, t
     assert estimate.seconds > 0
     assert not (tmp_path / "out").exists()
     assert len(rteach.sweep(file, out=tmp_path / "out", progress=False).tuning) == 12
-    assert programs._compilation.cache_info().misses == compiled
+    assert compiling._compilation.cache_info().misses == compiled
 
 
 def test_more_seeds_and_cells_run_only_what_is_new_and_fewer_are_refused(swept, tiny, tmp_path):
@@ -195,7 +195,7 @@ def test_the_most_particular_table_holds(tmp_path):
     )
     cells = expand(read(tmp_path / "a.toml", domains="maze,cliff-world"), tmp_path)
     taus = {
-        (problem, row): [cells.jobs[cell.name].plan.teachers["l2t"].tau for cell in rivals]
+        (problem, row): [cells.programs[cell.name].plan.teachers["l2t"].tau for cell in rivals]
         for problem, rows in cells.problems.items()
         for row, rivals in rows.items()
     }
@@ -221,4 +221,4 @@ def test_a_file_as_windows_saves_it_reads_the_same(tiny, tmp_path):
 
 @pytest.mark.parametrize("file", sorted(ROOT.glob("ex*/**/*.toml")), ids=lambda file: file.name)
 def test_the_projects_sweep_files_resolve(file):
-    assert expand(read(file), file.parent).jobs
+    assert expand(read(file), file.parent).programs

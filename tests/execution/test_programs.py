@@ -9,10 +9,9 @@ import numpy as np
 from flax import struct
 from jax.extend.backend import get_backend
 
-from rteach.run import stint
-from rteach.run.crew import Crew
-from rteach.run.programs import LOADED_PROGRAMS, Program
 from rteach._jax.tracing import Signature, trace
+from rteach.execution.compiling import LOADED_PROGRAMS, Program
+from rteach.execution.executor import Executor
 
 
 def test_old_programs_are_unloaded():
@@ -42,24 +41,27 @@ def test_classes_with_the_same_fields_do_not_share_a_trace():
         assert trace(call, Signature.of(Process(1.0)))(np.float32(1)) == factor
 
 
-def test_stints_take_turns_only_where_their_programs_would_not_fit(monkeypatch):
-    running, seen = [], []
+def test_matrix_products_are_traced_at_full_precision():
+    matrix = np.eye(2, dtype="f")
+    assert "HIGHEST" in str(trace(lambda a: a @ a, Signature.of(matrix)).jaxpr)
 
-    def work(job, *_):
-        running.append(job)
-        seen.append(list(running))
-        time.sleep(0.2)
-        running.remove(job)
+
+def test_batches_take_turns_only_where_their_programs_would_not_fit():
+    running, seen, executor = [], [], Executor()
+
+    def work(name):
+        half = {n: (name, n) for n in range(LOADED_PROGRAMS // 2)}
+        with executor.worker(SimpleNamespace(programs=SimpleNamespace(by_name=half)), bool):
+            running.append(name)
+            seen.append(len(running))
+            time.sleep(0.2)
+            running.remove(name)
 
     def most_at_once(shapes):
         seen.clear()
-        halves = ({n: (shape, n) for n in range(LOADED_PROGRAMS // 2)} for shape in shapes)
-        jobs, crew = [SimpleNamespace(programs=half) for half in halves], Crew()
-        with ThreadPoolExecutor(len(jobs)) as pool:
-            list(pool.map(lambda job: crew.work(job, None, None, lambda: False), jobs))
-        assert len(seen) == len(jobs)
-        return max(map(len, seen))
+        with ThreadPoolExecutor(len(shapes)) as pool:
+            list(pool.map(work, shapes))
+        return max(seen)
 
-    monkeypatch.setattr(stint, "work", work)
     assert most_at_once("abcde") == 2
     assert most_at_once("aaabb") > 2

@@ -4,8 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from rteach.mdp.states import MiniState
 from rteach.config.methods import METHODS
+from rteach.mdp.observations import MiniState
 from rteach.process import Behavior
 from rteach.teachers.settings import TeacherSettings
 from rteach.teachers.teacher import Teacher, TeacherState
@@ -52,16 +52,14 @@ def test_dqn_finds_the_known_values_though_lives_are_cut_short(method, changes):
     # A step costs 1, except the one that reaches the top. Resting on rung 2 is always the last
     # of a life, so its value needs the bootstrap from the last observation to be right.
     expected = [[-1.75, -1.5], [-1.5, -1], [-1, 0]]
-    np.testing.assert_allclose(
-        trainer.loop.teacher.values(weights, rungs), expected, atol=0.03
-    )
+    np.testing.assert_allclose(trainer.loop.teacher.values(weights, rungs), expected, atol=0.03)
     curves = trainer.loop.evaluate(weights, 1, key())
     np.testing.assert_allclose(curves.scores, [[0.25, 0.5, 0.75]])
 
 
 def test_a_step_of_weight_decay_is_adamws():
-    trainer = trainer_for("narvekar", ladder(), batch_size=8, weight_decay=3.0, round_steps=1)
-    plain = trainer_for("narvekar", ladder(), batch_size=8, round_steps=1)
+    trainer = trainer_for("narvekar", ladder(), batch_size=8, weight_decay=3.0, round_steps=2)
+    plain = trainer_for("narvekar", ladder(), batch_size=8, round_steps=2)
     before = trainer.start(key()).teacher.weights
     decayed, kept = (train(each, key()).teacher.weights for each in (trainer, plain))
     expected = jax.tree.map(lambda after, was: after - 0.01 * 3 * was, kept, before)
@@ -77,7 +75,7 @@ def test_epsilon_decays_from_the_first_update_to_its_floor():
 
 
 class Counter(Teacher):
-    """Acts at random, and its weight counts its updates."""
+    """Acts at random, and its weight counts the steps that it could learn from."""
 
     def init(self, observations, key):
         return TeacherState(jnp.float32(0))
@@ -86,7 +84,7 @@ class Counter(Teacher):
         return jax.random.randint(key, (len(observations),), 0, 2)
 
     def update(self, state, step, spent, key):
-        return state.replace(weights=state.weights + 1)
+        return state.replace(weights=state.weights + ~step.first.all())
 
 
 def counting(**changes):
@@ -101,7 +99,7 @@ def test_the_thesis_keeps_the_weights_after_the_last_episode_to_beat_the_five_be
     np.testing.assert_array_equal(returns, 1 - record.lengths)
     last = max(n for n in range(5, 30) if returns[n] > returns[n - 5 : n].mean())
     assert record.weights == record.lengths[: last + 1].sum()
-    assert record.steps == record.lengths.sum()
+    assert record.iterations.sum() == record.lengths.sum() == record.steps - 30
 
 
 def test_validation_keeps_the_best_round():
@@ -110,7 +108,11 @@ def test_validation_keeps_the_best_round():
     for auc in (1.0, 3.0, jnp.nan, 2.0):
         training = trainer.validated(advance(training, key()), jnp.full((1, 1), auc))
     record = training.record
-    assert (record.weights, record.best_auc, record.validations) == (4, 3, 4)
+    assert (record.weights, record.best_auc, record.validations) == (
+        3,
+        3,
+        4,
+    )  # 4 steps, less the first
 
 
 def test_seeds_that_finish_early_under_vmap_end_as_they_would_alone():
@@ -120,6 +122,4 @@ def test_seeds_that_finish_early_under_vmap_end_as_they_would_alone():
     for lane, own_key in enumerate(keys):
         alone = train(trainer, own_key)
         beside = jax.tree.map(lambda x, lane=lane: x[lane], together)
-        chex.assert_trees_all_equal(
-            (beside.record, beside.candidate), (alone.record, alone.candidate)
-        )
+        chex.assert_trees_all_equal((beside.record, beside.teacher), (alone.record, alone.teacher))

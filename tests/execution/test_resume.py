@@ -17,9 +17,8 @@ import pytest
 
 import rteach
 from rteach import UsageError
-from rteach.storage.folder import RunFolder
 from rteach.storage import weights
-from rteach.execution.machine import Machine
+from rteach.storage.folder import RunFolder
 from support import as_options, contents
 
 KILLS = int(os.environ.get("RTEACH_KILLS", 3))
@@ -52,12 +51,20 @@ class Enough(Exception):
     pass
 
 
+@pytest.fixture(scope="module")
+def steps(tmp_path_factory, tiny):
+    """Seed 0's student iterations after each round, when it is left alone."""
+    seen, out = [], tmp_path_factory.mktemp("steps")
+    rteach.compare("maze", "pe-actions", 1, settings=tiny, out=out, callback=seen.append)
+    return [0, *(metrics.step for metrics in seen)]
+
+
 @pytest.fixture
-def paused(tmp_path, tiny):
+def paused(tmp_path, tiny, steps):
     """A run stopped in seed 0's fourth round, with a checkpoint of each of the two before."""
 
     def stop(metrics):
-        if (metrics.method, metrics.seed) == ("pe-actions", 0) and metrics.step >= 4 * ROUND:
+        if (metrics.method, metrics.seed) == ("pe-actions", 0) and metrics.step >= steps[4]:
             raise Enough
 
     with pytest.raises(Enough):
@@ -65,24 +72,19 @@ def paused(tmp_path, tiny):
     return tmp_path / "run"
 
 
-ROUND = 10 * 4 + 2 * 12  # student iterations: 10 steps of 4 students, and 2 validation lives
-
-
 def newest_checkpoint(run):
-    return max(run.glob("checkpoints/pe-actions/000000-000000/*"))
+    return max(run.glob("checkpoints/pe-actions/000000-000000-*"))
 
 
-def test_a_paused_seed_goes_on_from_its_checkpoint(paused, finished, tiny):
-    assert sorted(each.name[:2] for each in newest_checkpoint(paused).parent.iterdir()) == [
-        "20",
-        "30",
-    ]
-    assert resume(paused, tiny)[0] == 4 * ROUND
+def test_a_paused_seed_goes_on_from_its_checkpoint(paused, finished, tiny, steps):
+    kept = paused.glob("checkpoints/pe-actions/000000-*")
+    assert sorted(each.name.split("-")[2] for each in kept) == ["20", "30"]
+    assert resume(paused, tiny)[0] == steps[4]
     assert_same_bits(paused, finished.path)
 
 
 @pytest.mark.parametrize("damage", ["truncate", "flip", "delete"])
-def test_a_damaged_checkpoint_gives_way_to_the_one_before(paused, finished, tiny, damage):
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(paused, finished, tiny, steps, damage):
     files = [file for file in newest_checkpoint(paused).rglob("*") if file.is_file()]
     for file in (file for file in files if file.parent.name == "d"):
         whole = file.read_bytes()
@@ -92,13 +94,15 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(paused, finished, tiny
         else:
             flipped = bytes(byte ^ 1 for byte in whole[half:]) * (damage == "flip")
             file.write_bytes(whole[:half] + flipped)
-    assert resume(paused, tiny)[0] == 3 * ROUND
+    assert resume(paused, tiny)[0] == steps[3]
     assert_same_bits(paused, finished.path)
 
 
-def test_blocks_cut_elsewhere_pick_up_each_seeds_checkpoint(paused, finished, tiny, monkeypatch):
-    monkeypatch.setattr(Machine, "seeds_per_device", lambda self, seeds, fit: 2)
-    assert resume(paused, tiny)[0] == 4 * ROUND
+def test_batches_cut_elsewhere_pick_up_each_seeds_checkpoint(
+    paused, finished, tiny, steps, batches_of
+):
+    batches_of(2)
+    assert resume(paused, tiny)[0] == steps[4]
     pd.testing.assert_frame_equal(rteach.load(paused).seeds, finished.seeds)
 
 
@@ -148,7 +152,7 @@ def test_a_run_killed_at_random_moments_ends_as_if_left_alone(tiny, tmp_path):
 
     def saving(since):
         with suppress(FileNotFoundError):
-            return any(each.stat().st_mtime > since for each in out.glob("checkpoints/*/*/tmp*"))
+            return any(each.stat().st_mtime > since for each in out.glob("checkpoints/*/tmp"))
 
     for kill in range(KILLS):
         is_saving = partial(saving, time.time())
@@ -167,7 +171,7 @@ def test_a_run_killed_at_random_moments_ends_as_if_left_alone(tiny, tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_saves_and_a_second_process_is_kept_out(tiny, tmp_path, number):
+def test_a_signal_saves_and_a_second_process_is_kept_out(tiny, tmp_path, steps, number):
     (tmp_path / "slow.py").write_text(
         "import pathlib, time\n"
         "def wait(metrics):\n"
@@ -183,7 +187,7 @@ def test_a_signal_saves_and_a_second_process_is_kept_out(tiny, tmp_path, number)
         said = process.stderr.read()
     assert process.returncode == 128 + number
     assert said.splitlines()[1:] == ["rteach: stopped; the same command goes on from here"]
-    assert resume(out, tiny)[0] > ROUND
+    assert resume(out, tiny)[0] > steps[1]
 
 
 @pytest.mark.parametrize("large", [0, 10**9])

@@ -8,14 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from rteach.domains.fetch_reach import TASKS
 from rteach.config.plan import comparison_plan
+from rteach.domains.fetch_reach import TASKS
 from rteach_envs.fetch.linear import LinearArm
-from rteach_envs.fetch.reach import START, FetchReach
-from rteach_envs.fetch.rewrite import for_cpu
+from rteach_envs.fetch.reach import START, FetchReach, ReachParams
+from rteach_envs.fetch.rewrite import rewritten
 from support import key
 
-RECORDED = np.load(Path(__file__).parent / "data" / "fetch_reach.npz")
+RECORDED = np.load(Path(__file__).parents[1] / "data" / "fetch_reach.npz")
 ENV = FetchReach(LinearArm())
 RESETS = jax.jit(jax.vmap(ENV.reset, (0, None)))
 
@@ -73,17 +73,28 @@ def test_the_hand_built_curriculum_is_an_even_ramp():
     assert set(np.bincount(ramp, minlength=9)) == {5, 6}
 
 
-def test_the_cpu_rewrite_changes_no_result():
-    def function(a, b):
+@pytest.mark.parametrize(("backend", "removed"), [("cpu", "dot_general"), ("gpu", "while")])
+def test_the_rewrites_change_no_result(backend, removed, monkeypatch):
+    def function(a, b, trips):
+        a = a.at[:, 1].set(b[0, 0, :4]).at[jnp.array([1, 1, 7])].add(a[0]).at[0, 2].mul(-2)
         joined = jnp.concatenate([a, jnp.stack([a[0], a[1]])])
         product = jax.jit(lambda x: jnp.einsum("ijk,kjl->jil", x, b))(joined)
         step = lambda carry: (carry[0] + 1, jnp.tanh(carry[1] @ b[0].T @ b[0]))  # noqa: E731
-        return product, jax.lax.while_loop(lambda carry: carry[0] < 2, step, (0, product))
+        return product, jax.lax.while_loop(lambda carry: carry[0] < trips, step, (0, product))
 
-    rng = np.random.default_rng(0)
-    a, b = rng.normal(size=(2, 3, 4)).astype("f"), rng.normal(size=(4, 3, 5)).astype("f")
-    assert "dot_general" not in str(jax.make_jaxpr(for_cpu(function))(a, b))
-    chex.assert_trees_all_close(for_cpu(function)(a, b), function(a, b), atol=1e-4)
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
+    rng, fast = np.random.default_rng(0), rewritten(function, most_trips=3)
+    a, b = jnp.array(rng.normal(size=(2, 3, 4)), "f"), jnp.array(rng.normal(size=(4, 3, 5)), "f")
+    lowered = fast.lower(a, b, 2).as_text()
+    assert removed not in lowered
+    assert "stablehlo.scatter" not in lowered
+    for trips in (0, 2, 3):
+        chex.assert_trees_all_close(fast(a, b, trips), function(a, b, trips), rtol=1e-4, atol=1e-4)
+
+
+def test_a_goal_is_outside_the_tolerance_even_if_hardly_any_draw_is():
+    offsets = RESETS(jax.random.split(key(), 50), ReachParams(far=0.029))[0][:, 10:] - START
+    assert np.linalg.norm(offsets, axis=1).min() > 0.05 - 1e-6
 
 
 def test_without_mujoco_only_fetch_reach_fails_and_says_what_to_install():

@@ -13,9 +13,9 @@ import pytest
 
 import rteach
 from rteach import UsageError
+from rteach.config.plan import comparison_plan
 from rteach.domains.step_size import Cosine
 from rteach.storage.folder import RunFolder
-from rteach.config.plan import comparison_plan
 from rteach.storage.weights import SavedTeachers
 from support import TINY, key
 
@@ -108,10 +108,10 @@ def test_step_size_teachers_move_to_real_data_and_are_compared_by_steps(step_siz
 def test_a_loaded_teacher_advises_from_numpy_as_it_acts_in_jax(step_size_run):
     teacher = rteach.load_teacher(step_size_run.path)
     assert teacher.seed == step_size_run.methods["pe-actions"].validation_auc.argmax()
-    loop = comparison_plan("step-size", settings=TINY | SMALL).loop("pe-actions")
+    loop = comparison_plan("step-size", settings=TINY | SMALL).teaching_loop("pe-actions")
     saved = SavedTeachers(RunFolder(step_size_run.path), "pe-actions").load([teacher.seed])
     weights = jax.tree.map(lambda x: x[0], saved.weights)
-    states = jax.jit(loop.enrol, static_argnums=0)(40, key()).observation
+    states = jax.jit(loop.reset, static_argnums=0)(40, key()).observation
     states = jax.tree.map(lambda x: 30 * np.random.default_rng(0).normal(size=x.shape), states)
     expected = loop.teacher.values(weights, states).argmax(axis=1).tolist()
     advised = list(map(teacher.advise, *states.behavior, states.context))
@@ -123,7 +123,7 @@ def test_a_loaded_teacher_advises_from_numpy_as_it_acts_in_jax(step_size_run):
 
 def test_the_pytorch_example_follows_its_teacher(step_size_run):
     pytest.importorskip("torch")
-    example = runpy.run_path(str(Path(__file__).parents[1] / "examples/torch_step_size.py"))
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples/torch_step_size.py"))
     teacher, rates = rteach.load_teacher(step_size_run.path), [0.01]
 
     class Listener:

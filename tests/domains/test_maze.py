@@ -5,8 +5,8 @@ import pytest
 from gymnax.environments import spaces
 
 import rteach
-from rteach.process import View
 from rteach.config.plan import comparison_plan
+from rteach.process import View
 from rteach.students.tabular import Table, Tabular, TabularSettings
 from rteach_envs.layout import Layout
 from rteach_envs.maze import Maze
@@ -64,6 +64,21 @@ def test_q_learning_values_the_best_policy_and_sarsa_its_own(algorithm, values):
     settings = {"discount": 0.5, "epsilon": 1.0, "episodes": 10_000, "learning_rate": 0.005}
     table = trained(env, 2, algorithm=algorithm, **settings)
     np.testing.assert_allclose(table.values, values, atol=0.06)
+
+
+@pytest.mark.parametrize("algorithm", ["q-learning", "sarsa"])
+def test_an_accelerators_chunks_learn_what_single_steps_do(algorithm, monkeypatch):
+    """In so small a maze, a chunk reads and overwrites its own writes. Its last is not full."""
+    env, settings = Maze(Layout.parse("0.G")), TabularSettings(algorithm=algorithm, episodes=3)
+    learner = Tabular(env, 7, settings, jnp.zeros((3, 1)))
+    arguments = learner.init(key()), env.default_params.replace(max_steps_in_episode=7), key(3)
+    expected = jax.jit(learner.train)(*arguments)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    with jax.disable_jit():
+        found = learner.train(*arguments)
+    assert np.count_nonzero(expected.values) > 1
+    np.testing.assert_allclose(found.values, expected.values, rtol=1e-6)
+    np.testing.assert_array_equal(found.met, expected.met)
 
 
 def test_an_iteration_is_exactly_its_episodes():

@@ -3,10 +3,12 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from functools import partial
 from threading import Event
 
 import numpy as np
+import psutil
 import pytest
 import ray
 from hypothesis import given
@@ -88,3 +90,37 @@ def test_a_sweep_of_a_users_domain_on_ray_survives_the_loss_of_a_node(cluster, t
     here = rteach.sweep(file, out=tmp_path / "here").path
     for name in ("seeds.csv", "tuning.csv"):
         assert (on_ray / name).read_bytes() == (here / name).read_bytes()
+
+
+def test_a_local_ray_has_no_api_server_and_only_loopback_sockets(finished, tiny, tmp_path):
+    commands, addresses = set(), set()
+
+    def look(metrics):
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                commands.add(" ".join(child.cmdline()))
+                addresses.update(each.raddr.ip for each in child.net_connections() if each.raddr)
+
+    options = {"settings": tiny, "out": tmp_path, "ray": "local", "callback": look}
+    results = rteach.compare("maze", "random", 3, **options)
+    assert results.seeds.auc.tolist() == finished.seeds.auc.tolist()[3:]
+    assert any(command.startswith("ray::_Actor") for command in commands)
+    assert not [command for command in commands if "dashboard/dashboard.py" in command]
+    assert addresses
+    assert all(address.removeprefix("::ffff:") in ("127.0.0.1", "::1") for address in addresses)
+
+
+def test_each_gpu_gets_one_worker_that_keeps_it(cluster, tiny, tmp_path):
+    """Ray is told of two GPUs. The domain's file notes which one each process is given."""
+    cluster, add_node = cluster
+    add_node(num_cpus=0, num_gpus=2)
+    note = f"open({str(tmp_path / 'seen')!r}, 'a')"
+    (tmp_path / "rungs.py").write_text("STEP = 0.125")
+    (tmp_path / "walk.py").write_text(
+        f"import os\nwith {note} as file:\n"
+        "    print(os.getpid(), os.environ.get('CUDA_VISIBLE_DEVICES'), file=file)\n" + DOMAIN
+    )
+    options = {"out": tmp_path / "out", "ray": cluster.address}
+    rteach.compare(f"{tmp_path}/walk.py:make", "random,target-only,exp3s", 8, **options)
+    _, *workers = (line.split() for line in (tmp_path / "seen").read_text().splitlines())
+    assert sorted(gpu for _, gpu in workers) == ["0", "1"]

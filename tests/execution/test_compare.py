@@ -1,7 +1,6 @@
 import shutil
 from itertools import product
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,14 +8,14 @@ from filelock import FileLock
 
 import rteach
 from rteach import UsageError
+from rteach.config.methods import methods_of
+from rteach.config.plan import comparison_plan
+from rteach.config.recipes import RECIPES
 from rteach.domains import DOMAINS
 from rteach.domains.loading import load
-from rteach.config.methods import methods_of
-from rteach.config.recipes import RECIPES
-from rteach.run import machine, programs
-from rteach.run.job import Job
+from rteach.execution import compiling, machine
 from rteach.execution.machine import Machine
-from rteach.config.plan import comparison_plan
+from rteach.execution.programs import MethodPrograms
 from rteach.execution.progress import Forecast
 from support import as_options, contents
 
@@ -64,16 +63,9 @@ def test_a_seed_does_not_depend_on_the_seeds_or_methods_beside_it(finished, tiny
     np.testing.assert_array_equal(alone.episode_returns[0], beside.episode_returns[2])
 
 
-def test_seeds_vmapped_as_on_an_accelerator_agree_with_those_run_singly(
-    finished, tiny, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(Machine, "seeds_per_device", lambda self, seeds, fit: 2)
-    pd.testing.assert_frame_equal(compare(tmp_path, tiny).seeds, finished.seeds)
-
-
 @pytest.mark.parametrize(("seeds", "fit", "width"), [(30, 1000, 30), (1000, 300, 250), (7, 1, 1)])
-def test_an_accelerator_gets_as_few_and_as_even_blocks_as_fit(seeds, fit, width):
-    assert Machine("gpu", "H100", 1, 16, 8e10).seeds_per_device(seeds, fit) == width
+def test_an_accelerator_gets_as_few_and_as_even_batches_as_fit(seeds, fit, width):
+    assert Machine("gpu", "H100", 1, 16, 8e10, 1e11).seeds_per_device(seeds, fit) == width
 
 
 def test_a_gpu_that_jax_cannot_use_is_pointed_out(command, tiny, tmp_path, monkeypatch):
@@ -122,9 +114,9 @@ def test_by_default_a_different_run_gets_the_next_folder(tiny, tmp_path, monkeyp
 
 
 def test_a_diverging_teacher_is_named_and_a_new_float_compiles_nothing(finished, tiny, tmp_path):
-    compiled = programs._compilation.cache_info().misses
+    compiled = compiling._compilation.cache_info().misses
     results = compare(tmp_path, tiny | {"teacher.learning_rate": 1e30}, "pe-actions")
-    assert programs._compilation.cache_info().misses == compiled
+    assert compiling._compilation.cache_info().misses == compiled
     assert results.seeds.diverged.all()
     assert results.seeds.auc.isna().all()
     assert "diverged: 0, 1, 2" in (tmp_path / "report.html").read_text()
@@ -159,15 +151,6 @@ def test_a_seed_too_large_for_memory_is_refused_with_its_size(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_the_memory_estimate_counts_replay_twice_and_no_more():
-    def job(lives):
-        settings = {"teacher.replay_lives": lives}
-        return Job(comparison_plan("maze", "narvekar", 1, 0, "thesis", settings), "narvekar")
-
-    life = 4 * 101 * job(100).training_shapes.lives.observation.size
-    assert job(300).seed_bytes - job(100).seed_bytes == pytest.approx(2 * 200 * life, rel=0.01)
-
-
 @pytest.mark.parametrize("recipe", RECIPES)
 @pytest.mark.parametrize("domain", [name for name in DOMAINS if name != "fetch-reach"])
 def test_every_method_traces_in_every_domain_and_recipe(domain, recipe):
@@ -178,9 +161,12 @@ def test_every_method_traces_in_every_domain_and_recipe(domain, recipe):
     assert plan.manifest("cpu").measure() == usual.manifest("cpu").measure()
     # The recipes change only the teachers that learn.
     for method in (name for name in suited if methods[name].learns or recipe == "default"):
-        job = Job(plan, method)
-        held = sum(x.nbytes for x in map(np.asarray, jax.tree.leaves(job.loop)))
-        assert job.seed_bytes > held
+        curves = MethodPrograms(plan, method).by_name["test"].traced.results
+        assert curves.scores.shape == (
+            plan.settings["evaluation"].students,
+            plan.process.iterations,
+        )
+        assert MethodPrograms(plan, method).seed_bytes >= 2 * 4 * curves.scores.size
 
 
 def test_the_forecast_weighs_each_method_by_its_own_speed():

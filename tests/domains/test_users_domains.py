@@ -7,12 +7,12 @@ import pytest
 
 import rteach
 from rteach import UsageError
-from rteach.domains.loading import load
-from rteach.domains import checks
 from rteach.config.plan import comparison_plan
+from rteach.domains import checks
+from rteach.domains.loading import load
 from support import TINY, key, ladder
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 LEARNER = (EXAMPLES / "own_learner.py").read_text()
 TEACHER = {name: value for name, value in TINY.items() if not name.startswith("domain.")}
 SHORT = {"student.updates": 1, "student.frames": 8, "student.score_episodes": 2}
