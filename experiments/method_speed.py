@@ -16,7 +16,8 @@ from rteach import UsageError
 from rteach.config.methods import methods_of
 from rteach.config.recipes import RECIPES
 from rteach.domains import DOMAINS, loading
-from teacher_step import compiled_block
+from rteach.execution.batch import Lane
+from teacher_step import compiled_batch
 from timing import cpu_seconds
 from workloads import LARGE
 
@@ -35,32 +36,35 @@ def repeated(function):
     return np.mean(times)
 
 
-def training_seconds(block):
+def training_seconds(programs, batch):
     """For one iteration of one student, with its share of the teacher's updates."""
-    settings, training = block.job.trainer.settings, block.start()
-    teacher, memory = training.teacher, training.teacher.memory
-    ready = memory.replay.replace(added=memory.replay.added + settings.batch_size)
-    training = training.replace(teacher=teacher.replace(memory=memory._replace(replay=ready)))
+    batch.start([Lane(programs, 0)], {})
+    # Replay is told that it holds a batch, so that every step updates the teacher.
+    state, memory = batch.state, batch.state.teacher.memory
+    ready = memory.replay.replace(added=memory.replay.added + programs.trainer.settings.batch_size)
+    batch.state = state.replace(teacher=state.teacher.replace(memory=memory._replace(replay=ready)))
+    counts = []
 
     def one_round():
-        nonlocal training
-        training = block.run("round", block.job.trainer, block.seed, training)
-        assert block.share_done(training) < 1, "a finished teacher would take no time"
+        batch.state = batch.run("round", programs.seed(np.zeros(1, np.int32)), batch.state)
+        counts.append(np.array(batch.state.record.iterations).sum())
 
-    return repeated(one_round) / settings.round_steps / settings.students
+    seconds = repeated(one_round)
+    assert min(np.diff(counts)) > 0, "a finished teacher would take no time"
+    return seconds / np.diff(counts).mean()
 
 
-def testing_seconds(block):
-    plan = block.job.plan
+def testing_seconds(programs, batch):
+    plan = programs.plan
     iterations = plan.process.iterations * plan.settings["evaluation"].students
-    return repeated(lambda: block.test(None)) / iterations
+    return repeated(lambda: batch.test([Lane(programs, 0)], None)) / iterations
 
 
 def measured(case, method, recipe):
     domain, settings = CASES[case]
     options = {"recipe": recipe or "default", "settings": settings | BRIEF[not recipe]}
-    compiling, block = cpu_seconds(lambda: compiled_block(domain, method, 0, **options))
-    seconds = (training_seconds if recipe else testing_seconds)(block)
+    compiling, compiled = cpu_seconds(lambda: compiled_batch(domain, method, **options))
+    seconds = (training_seconds if recipe else testing_seconds)(*compiled)
     return {"compile_s": compiling, "iteration_ms": 1000 * seconds}
 
 

@@ -12,9 +12,9 @@ import jax.numpy as jnp
 import numpy as np
 import rejax
 from rejax.networks import MLP, DiscretePolicy, VNetwork
-from rteach.run.programs import CPU_OPTIONS
 
 from rteach.config.plan import comparison_plan
+from rteach.execution.compiling import COMPILER_OPTIONS
 from rteach.students.ppo import PPO, PPOSettings
 from rteach_envs.four_rooms import FourRooms
 from timing import KEY, cpu_seconds
@@ -100,7 +100,8 @@ def race(name, ours, peer, task):
         "rejax": (lambda key: peer.train(key)[0], peer_score),
     }
     programs = {
-        n: jax.jit(train).lower(KEY).compile(CPU_OPTIONS) for n, (train, _) in entrants.items()
+        n: jax.jit(train).lower(KEY).compile(COMPILER_OPTIONS["cpu"])
+        for n, (train, _) in entrants.items()
     }
     runs = [  # in turns, so that a busy machine slows both
         {entrant: cpu_seconds(program, key) for entrant, program in programs.items()}

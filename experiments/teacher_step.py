@@ -7,31 +7,36 @@ python experiments/teacher_step.py four-rooms
 
 import argparse
 import sys
-from concurrent.futures import wait
 from pathlib import Path
 from statistics import mean, median
 
-from rteach.run.block import Block
-from rteach.run.job import Job
-
 from rteach.config.plan import comparison_plan
+from rteach.execution.batch import BatchShape, Lane, SeedBatch
+from rteach.execution.programs import MethodPrograms
 from timing import cpu_seconds, printed_number
 
 ROUND_STEPS = {"maze": 500, "four-rooms": 50}
 REPEATS = 3
 
 
-def compiled_block(domain, method, seed, **options):
-    block = Block(Job(comparison_plan(domain, method, **options), method), 1, [seed])
-    wait(block.compilations.values())
-    return block
+def compiled_batch(domain, method, **options):
+    """A method's programs, and a batch of one seed for them."""
+    programs = MethodPrograms(comparison_plan(domain, method, **options), method)
+    shape = BatchShape(programs, 1, {})
+    shape.device_bytes(patience=None)
+    return programs, SeedBatch(shape)
 
 
-def whole_seed(block):
-    training = block.start()
-    while block.share_done(training) < 1:
-        training = block.advance(training)
-    return block.test(block.trained(training))
+def whole_seed(programs, batch, seed):
+    batch.start([Lane(programs, seed)], {})
+    while batch.advance() < 1:
+        pass
+    return batch.finish()
+
+
+def iterations(batch):
+    """The student iterations spent on its teacher so far."""
+    return batch.metrics()["step"].item()
 
 
 def main():
@@ -43,27 +48,24 @@ def main():
 
     steps = ROUND_STEPS[options.domain]
     settings = {"teacher.round_steps": steps}
-    compiling, block = cpu_seconds(
-        lambda: compiled_block(options.domain, "pe-values", 0, recipe="thesis", settings=settings)
+    compiling, (programs, batch) = cpu_seconds(
+        lambda: compiled_batch(options.domain, "pe-values", recipe="thesis", settings=settings)
     )
-    training = block.start()
-    while (
-        training.record.steps[0] < block.job.trainer.settings.batch_size
-    ):  # until every step updates
-        training = block.advance(training)
+    batch.start([Lane(programs, 0)], {})
+    while iterations(batch) < programs.trainer.settings.batch_size:  # until every step updates
+        batch.advance()
     theirs, ours = [], []
     for _ in range(REPEATS):
         theirs.append(printed_number(sys.executable, options.yardstick, options.domain))
-        seconds, training = cpu_seconds(block.advance, training)
-        ours.append(1000 * seconds / steps)
+        before, (seconds, _) = iterations(batch), cpu_seconds(batch.advance)
+        ours.append(1000 * seconds / (iterations(batch) - before))
     yardstick, step = median(theirs), median(ours)
     print(f"yardstick: {yardstick:.1f} ms a step")
     print(f"thesis pe-values: {step:.2f} ms, 1/{yardstick / step:.1f}; compiling {compiling:.0f} s")
 
     for method in ("pe-actions", "pe-tasks") if options.seeds else ():
-        compiling, _ = cpu_seconds(compiled_block, options.domain, method, 0)
-        blocks = (compiled_block(options.domain, method, n) for n in range(options.seeds))
-        seed = mean(cpu_seconds(whole_seed, block)[0] for block in blocks)
+        compiling, compiled = cpu_seconds(compiled_batch, options.domain, method)
+        seed = mean(cpu_seconds(whole_seed, *compiled, n)[0] for n in range(options.seeds))
         print(
             f"default {method}: {seed:.2f} s a seed, {1000 * seed / yardstick:.0f} yardstick "
             f"steps; compiling {compiling:.0f} s"

@@ -48,7 +48,7 @@ class BatchShape(NamedTuple):
         }
 
     def device_bytes(self, patience: float) -> int | None:
-        """Return the memory that it needs, or None if it still compiles after `patience` seconds."""
+        """Return the memory that it needs, or None if it compiles for over `patience` seconds."""
         compilations = self.compilations()
         if wait(compilations.values(), patience).not_done:
             return None
@@ -70,7 +70,7 @@ class Finished(NamedTuple):
 class SeedBatch:
     """Lanes that are left over run copies of the others. Results have a row for every lane."""
 
-    _state: TrainingState
+    state: TrainingState
 
     def __init__(self, shape: BatchShape) -> None:
         self._shape, self._width = shape, shape.per_device * jax.local_device_count()
@@ -81,11 +81,13 @@ class SeedBatch:
         self._assign(lanes)
         snapshots = [restored.get(n % len(lanes)) for n in range(self._width)]
         if not all(snapshots):
-            self._state = self._run("start", self._seed)
+            self.state = self.run("start", self._seed)
+            if self._shape.refills:  # One program starts every seed, so that all round alike.
+                self.refill(dict(enumerate(self._lanes)))
             if not restored:
                 return self._shares_done()
             fresh = self.snapshot()
-            del self._state  # to leave room for the next
+            del self.state  # to leave room for the next
             snapshots = [saved or fresh.rows([n]) for n, saved in enumerate(snapshots)]
 
         def placed(number: int, like: jax.ShapeDtypeStruct) -> jax.Array:
@@ -96,35 +98,35 @@ class SeedBatch:
             return jax.random.wrap_key_data(array, dtype=like.dtype) if is_key(like) else array
 
         shapes, structure = jax.tree.flatten(self._shape.programs.state_shapes)
-        self._state = jax.tree.unflatten(structure, [placed(*each) for each in enumerate(shapes)])
+        self.state = jax.tree.unflatten(structure, [placed(*each) for each in enumerate(shapes)])
         return self._shares_done()
 
     def refill(self, newcomers: Mapping[int, Lane]) -> None:
         """Start new seeds in some lanes, and leave the others as they are."""
         self._assign([newcomers.get(n, lane) for n, lane in enumerate(self._lanes)])
         is_new = np.isin(np.arange(self._width), list(newcomers))
-        self._state = self._run("refill", self._seed, is_new, self._state)
+        self.state = self.run("refill", self._seed, is_new, self.state)
 
     def advance(self) -> np.ndarray:
         """Train for one round, and validate. Return the share of each lane's training now done."""
-        self._state = self._run("round", self._seed, self._state)
+        self.state = self.run("round", self._seed, self.state)
         if "validate" in self._compilations:
-            curves = self._curves("validate", self._state.teacher.weights)
-            self._state = self._run("keep", curves.scores, self._state)
+            curves = self._curves("validate", self.state.teacher.weights)
+            self.state = self.run("keep", curves.scores, self.state)
         return self._shares_done()
 
     def snapshot(self) -> Snapshot:
         """Copy the whole state to the host."""
-        leaves = (jax.random.key_data(x) if is_key(x) else x for x in jax.tree.leaves(self._state))
+        leaves = (jax.random.key_data(x) if is_key(x) else x for x in jax.tree.leaves(self.state))
         # On a CPU the array would share its memory with the state, which the next round overwrites.
         copies = {
             str(n): np.array(x, copy=on_cpu() or None) for n, x in enumerate(leaves) if x.size
         }
-        return Snapshot(self._seed.number, np.array(self._state.record.steps), copies)
+        return Snapshot(self._seed.number, np.array(self.state.record.steps), copies)
 
     def metrics(self) -> Arrays:
         """How each lane's training stands."""
-        history, episodes = self._history(), np.array(self._state.record.episodes)
+        history, episodes = self._history(), np.array(self.state.record.episodes)
         ago = episodes[:, None] - np.arange(history.episode_returns.shape[1])
         recent = np.ma.masked_array(
             [history.episode_returns, history.episode_lengths], [(ago < 1) | (ago > _RECENT)] * 2
@@ -136,13 +138,13 @@ class SeedBatch:
             "episodes": episodes,
             "episode_return": returns,
             "episode_length": lengths,
-            "epsilon": np.array(self._state.teacher.epsilon),
+            "epsilon": np.array(self.state.teacher.epsilon),
             "validation_auc": history.validation_auc,
         }
 
     def finish(self) -> Finished:
         """Test the weights that training has kept so far."""
-        weights = self._state.record.weights
+        weights = self.state.record.weights
         return Finished(self._results(weights, self._history()), jax.tree.map(np.array, weights))
 
     def test(self, lanes: Sequence[Lane], teachers: Trained | None) -> Finished:
@@ -157,7 +159,8 @@ class SeedBatch:
         self._seed = lanes[0].programs.seed(np.array([lane.seed for lane in self._lanes], np.int32))
         self._setups: dict[str, list] = {}
 
-    def _run(self, program: str, *each: Any) -> Any:
+    def run(self, program: str, *each: Any) -> Any:
+        """Call a program with its setup, and then the lanes' own arguments."""
         if program not in self._setups:
             self._setups[program] = self._setup(program)
         return self._compilations[program].result()(self._setups[program], *each)
@@ -174,15 +177,15 @@ class SeedBatch:
 
     def _curves(self, program: str, weights: Any) -> Curves:
         streams = np.full_like(self._seed.number, Stream[program.upper()])
-        return self._run(program, self._seed, streams, weights)
+        return self.run(program, self._seed, streams, weights)
 
     def _shares_done(self) -> np.ndarray:
-        record, programs = self._state.record, self._shape.programs
+        record, programs = self.state.record, self._shape.programs
         episodes, diverged = jax.device_get((record.episodes, record.diverged))
         return np.where(diverged, 1, episodes / programs.trainer.settings.episodes)
 
     def _history(self) -> TrainingHistory:
-        record = jax.tree.map(np.array, self._state.record.replace(weights=None))
+        record = jax.tree.map(np.array, self.state.record.replace(weights=None))
         programs = self._shape.programs
         each = programs.trainer.settings.validation_students * programs.plan.process.iterations
         steps = record.iterations.sum(axis=1, dtype=np.int64) + record.validations * np.int64(each)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from itertools import batched, groupby
+from operator import itemgetter
 from typing import Any
 
 import jax
@@ -76,7 +77,7 @@ class BatchRun:
         for lanes in batched(list(self.occupants), width):
             began, seeds = time.monotonic(), [self.occupants[n] for n in lanes]
             finished = batch.test([each.lane for each in seeds], _saved_teachers(seeds))
-            parts.append(jax.tree.map(lambda x, count=len(seeds): x[:count], finished))
+            parts.append(jax.tree.map(itemgetter(slice(len(seeds))), finished))
             tested += lanes
             self._add_progress(dict.fromkeys(seeds, 1.0), time.monotonic() - began)
             is_last = self.stopping() or len(tested) == len(self.occupants)
@@ -88,7 +89,7 @@ class BatchRun:
                 break
 
     def _restored(self) -> dict[int, Snapshot]:
-        restored = {}
+        restored: dict[int, Snapshot] = {}
         for cell, lanes in rows_by_cell(self.occupants).items():
             lane_of = {self.occupants[n].seed: n for n in lanes}
             restored |= {lane_of[seed]: own for seed, own in cell.checkpoints.load(lane_of).items()}

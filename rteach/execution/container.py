@@ -1,4 +1,4 @@
-"""The limits that a container, or a scheduler such as Slurm, sets through Linux's control groups."""
+"""The limits that a container, or a scheduler such as Slurm, sets in Linux's control groups."""
 
 from collections.abc import Iterator
 from math import inf

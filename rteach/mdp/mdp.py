@@ -78,7 +78,7 @@ class TeachingMDP(struct.PyTreeNode):
     ) -> tuple[EpisodeState, Transition]:
         """Train the student for one iteration, then score it on that task and on the target."""
         process, target, trains = self.process, jnp.int32(self.process.target), ~episode.is_new
-        train_key, measure_key, observe_key = jax.random.split(key, 3)
+        train_key, observe_key, *measure_keys = jax.random.split(key, 5)
         if self.easiest_first:
             action = jnp.where(episode.iteration == 0, process.easiest(episode.student), action)
         action = jnp.where(episode.graduated | episode.is_new, target, action)
@@ -86,7 +86,7 @@ class TeachingMDP(struct.PyTreeNode):
             trains, lambda: process.train(episode.student, action, train_key), episode.student
         )
 
-        measured = self._measure(episode, student, action, measure_key)
+        measured = self._measure(episode, student, action, measure_keys)
         target_score, tasks = measured.target_score, jnp.arange(len(episode.last_scores))
         reached = trains & (target_score >= process.threshold) & process.graduates
         last_scores = jnp.where(tasks == action, measured.task_score, episode.last_scores)
@@ -117,11 +117,11 @@ class TeachingMDP(struct.PyTreeNode):
         )
 
     def _measure(
-        self, episode: EpisodeState, student: Any, action: jax.Array, key: jax.Array
+        self, episode: EpisodeState, student: Any, action: jax.Array, keys: list[jax.Array]
     ) -> _Measurements:
         """Run all of a step's scores and trials together."""
         process = self.process
-        score_key, trial_key, before_key = jax.random.split(key, 3)
+        score_key, trial_key, before_key = keys
         pays_progress = self.reward is not None and REWARDS[self.reward].uses_progress
         tasks = [process.target, action][: 1 + (pays_progress or self.observer.needs_task_score)]
         probes = [

@@ -71,7 +71,7 @@ class Checkpoints:
         with self._lock:
             saved = dict(self._steps)
         furthest = {seed: paths[0] for seed in seeds if (paths := _furthest_first(saved, seed))}
-        snapshots = {}
+        snapshots: dict[int, Snapshot] = {}
         for path in set(furthest.values()):
             numbers, steps = np.array(list(saved[path].items())).T
             whole = Snapshot(numbers, steps, weights.restore(path / "state"))

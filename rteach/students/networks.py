@@ -1,5 +1,6 @@
 """Students' networks. Any flax module with the same inputs and outputs will do."""
 
+from functools import reduce
 from typing import Any
 
 import flax.linen as nn
@@ -24,6 +25,11 @@ def _corners(grids: jax.Array, stride: int) -> list[jax.Array]:
     ]
 
 
+def _larger(a: jax.Array, b: jax.Array) -> jax.Array:
+    """As `jnp.maximum`, but a tie's whole gradient goes to `a`, which takes fewer kernels."""
+    return jnp.where(a >= b, a, b)
+
+
 class GridActorCritic(nn.Module):
     """Three 2x2 convolutions under an actor and a critic, for `[batch, x, y, channels]`."""
 
@@ -36,16 +42,17 @@ class GridActorCritic(nn.Module):
         def convolve(grids: jax.Array, channels: int) -> jax.Array:
             windows = jnp.concatenate(_corners(grids, stride=1), axis=-1)
             kernel, bias = Layer(channels)(windows.shape[-1])
-            return nn.relu(windows @ kernel + bias)
+            rows = windows.reshape(-1, len(kernel)) @ kernel + bias
+            return rows.reshape(*windows.shape[:-1], channels)
 
         def head(x: jax.Array, outputs: int) -> jax.Array:
             for _ in range(self.hidden_layers):
                 x = nn.tanh(nn.Dense(64, kernel_init=_unit_norm)(x))
             return nn.Dense(outputs, kernel_init=_unit_norm)(x)
 
-        a, b, c, d = _corners(convolve(grids, 16), stride=2)
-        pooled = jnp.maximum(jnp.maximum(a, b), jnp.maximum(c, d))
-        features = convolve(convolve(pooled, 32), 64).reshape(len(grids), -1)
+        # The maximum and the ReLU commute, and pooling first leaves a quarter as many to rectify.
+        pooled = nn.relu(reduce(_larger, _corners(convolve(grids, 16), stride=2)))
+        features = nn.relu(convolve(nn.relu(convolve(pooled, 32)), 64)).reshape(len(grids), -1)
         return head(features, self.actions), head(features, 1)[:, 0]
 
 

@@ -42,7 +42,7 @@ def estimate(sweep: Sweep) -> DryRun:
     executor = sweep.executor
     reported = {cell.folder.path.name: cell for cell in sweep.reported(sweep.candidates())}
     tuning = {cell.folder.path.name: len(cell.seeds) for cell in sweep.tuning()}
-    # Most of a grid's work is its tuning seeds. None of the seeds that are timed counts as finished.
+    # Most of a grid's work is its tuning seeds. Negative seeds are never finished.
     samples = [
         replace(cell, asked=range(-(tuning.get(name) or len(cell.asked) or 1), 0))
         for name, cell in reported.items()

@@ -48,16 +48,13 @@ class DQN(Teacher):
 
     def act(self, state: TeacherState, observations: Any, key: jax.Array) -> jax.Array:
         greedy = self.values(state.weights, observations).argmax(axis=1)
-        chance, pick = jax.random.uniform(key, (2, len(greedy)))
+        chance, pick, stick = jax.random.uniform(key, (3, len(greedy)))
         random = (pick * self.network.actions).astype(greedy.dtype)
         actions = jnp.where(chance < state.epsilon, random, greedy)
         if state.memory is None:
             return actions
         last = state.memory.last_actions
-        sticks = jax.random.bernoulli(
-            jax.random.fold_in(key, 1), self.settings.stickiness, last.shape
-        )
-        return jnp.where(sticks & (last >= 0), last, actions)
+        return jnp.where((stick < self.settings.stickiness) & (last >= 0), last, actions)
 
     def update(
         self, state: TeacherState, step: Transition, spent: jax.Array, key: jax.Array

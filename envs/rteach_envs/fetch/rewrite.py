@@ -28,7 +28,7 @@ _SCATTERS = ("scatter", "scatter-add", "scatter-mul")
 
 
 def rewritten(function: Callable, most_trips: int) -> Callable:
-    """`function`, rewritten for the default device. No `while_loop` in it may exceed `most_trips`."""
+    """`function` for the default device. No `while_loop` in it may exceed `most_trips`."""
     rewriter = _Rewriter(jax.default_backend() == "cpu", most_trips)
 
     def call(*arguments: Any) -> Any:
