@@ -24,6 +24,15 @@ def _any_of_the_lanes(size: int, batched: Any, flag: jax.Array) -> tuple[jax.Arr
     return in_any_lane(flag.any()), False
 
 
+@jax.custom_batching.custom_vmap
+def _given_any(flag: jax.Array) -> jax.Array:
+    """`flag`, where it is known to hold in some lane. Without `vmap`, that is a constant."""
+    return jnp.bool_(True)
+
+
+_given_any.def_vmap(lambda size, batched, flag: (flag, batched[0]))
+
+
 def over_lanes(function: Callable, *arguments: Any) -> Any:
     """`jax.vmap(function)(*arguments)`, but a single lane runs as a plain call.
 
@@ -48,7 +57,7 @@ def when[T](flag: jax.Array, compute: Callable[[], T], otherwise: T) -> T:
     if not on_cpu():
         return select(flag, compute(), otherwise)
     return jax.lax.cond(
-        in_any_lane(flag), lambda: select(flag, compute(), otherwise), lambda: otherwise
+        in_any_lane(flag), lambda: select(_given_any(flag), compute(), otherwise), lambda: otherwise
     )
 
 

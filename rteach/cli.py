@@ -1,5 +1,6 @@
 """The `rteach` command."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -173,6 +174,7 @@ def _show(results: Any) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # Importing and tracing make millions of objects, and little garbage.
     try:
         sys.exit(app(args=sys.argv[1:] or ["--help"], standalone_mode=False))
     except SystemExit as stop:

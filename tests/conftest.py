@@ -74,8 +74,8 @@ def accelerator_branches(monkeypatch):
 def batches_of(monkeypatch):
     """Call it with a width, and seeds are batched as on a GPU with room for that many."""
 
-    def switch(width):
-        monkeypatch.setattr(Machine, "here", lambda: Machine("gpu", "pretend", 1, 2, 1e12, 1e12))
+    def switch(width, platform="gpu"):
+        monkeypatch.setattr(Machine, "here", lambda: Machine(platform, "pretend", 1, 1, 1e12, 1e12))
         monkeypatch.setattr(Machine, "seeds_per_device", lambda self, seeds, fit: min(width, fit))
 
     return switch

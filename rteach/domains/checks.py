@@ -16,7 +16,7 @@ from rteach._jax.tracing import INTEGER, Signature, is_key, uncached
 from rteach.errors import UsageError
 from rteach.hardware import equations
 from rteach.importing import blamed_on
-from rteach.process import Behavior, Outputs, Process, Trial, View
+from rteach.process import Behavior, Outputs, Probe, Process, Trial, View
 
 DETERMINISTIC = (
     "neither init nor train uses its key, so all students are alike; "
@@ -54,7 +54,7 @@ def digest(process: Process) -> str:
     """It changes with anything that the process computes or holds, and with nothing else."""
     shape = process.actions, process.target, process.iterations, process.graduates
     total = sha256(repr(shape).encode() + _lowered(Signature.of(process)))
-    codebooks = [process.codebooks(_VIEW)]
+    codebooks = [process.codebooks(_VIEW), process.trial_codebooks()]
     for view in _OTHER_VIEWS:
         with suppress(Exception):
             codebooks.append(process.codebooks(view))
@@ -93,6 +93,9 @@ _CALLS: dict[str, Callable[[Any, Any, Any, Any], Any]] = {
     "easiest": lambda process, student, action, key: process.easiest(student),
     "context": lambda process, student, action, key: process.context(student),
     "trial": lambda process, student, action, key: process.trial(student, action, 3, 7, key),
+    "probe": lambda process, student, action, key: process.probe(
+        [Probe(student, action[None], key)]
+    ),
     "description": lambda process, student, action, key: process.description(student, action),
     "held_out": lambda process, student, action, key: process.held_out(student, key),
     "hand_built": lambda process, student, action, key: process.hand_built(student, action, key),
@@ -162,7 +165,7 @@ def _faults(function: str, result: Any, student: Any, process: Process) -> Itera
         if not (isinstance(result, Trial) and all(has(number, 0) for number in result[:3])):
             yield f"gives {_words(result)}; give a Trial of three floats and a Behavior"
         else:
-            yield from _behavior_faults(result.behavior, has_codebooks=False)
+            yield from _behavior_faults(result.behavior, process.offers("trial_codebooks"))
 
 
 def _changes(before: Any, after: Any) -> Iterator[str]:

@@ -163,9 +163,10 @@ class Learner(struct.PyTreeNode, ABC):
         noise_key, env_key = jax.random.split(key)
         keys = jax.random.split(env_key, (1 + self.horizon, episodes))
         drawn = keys[:1], self.scoring_noise(noise_key, (self.horizon, episodes)), keys[1:]
+        # Without the barrier, XLA would draw the same numbers again for every task.
         return [
             jax.lax.collapse(jnp.broadcast_to(x[:, None], (len(x), tasks, *x.shape[1:])), 1, 3)
-            for x in drawn
+            for x in map(jax.lax.optimization_barrier, drawn)
         ]
 
 

@@ -101,7 +101,7 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(paused, finished, tiny
 def test_batches_cut_elsewhere_pick_up_each_seeds_checkpoint(
     paused, finished, tiny, steps, batches_of
 ):
-    batches_of(2)
+    batches_of(2, platform="cpu")
     assert resume(paused, tiny)[0] == steps[4]
     pd.testing.assert_frame_equal(rteach.load(paused).seeds, finished.seeds)
 
