@@ -1,7 +1,7 @@
 """The seeds that folders lack, in one queue for each shape of program."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import ceil
@@ -141,11 +141,11 @@ class SeedQueue:
         return varying | {"refill": varying.get("start", ())}
 
 
-def queues(cells: Iterable[PendingSeeds], machine: Machine, workers: int) -> list[SeedQueue]:
+def queues(cells: Sequence[PendingSeeds], machine: Machine, workers: int) -> list[SeedQueue]:
     """Group the cells by their programs. Methods that need no training go last."""
-    groups = defaultdict(list)
+    groups, methods = defaultdict(list), {cell.programs.method for cell in cells if cell.seeds}
     for cell in sorted(cells, key=lambda cell: not cell.programs.trains):
-        own = cell.programs
-        groups[own.plan.source.name, own.method, *own.by_name.values()].append(cell)
+        if (own := cell.programs).method in methods:
+            groups[own.plan.source.name, own.method, *own.by_name.values()].append(cell)
     unfinished = (group for group in groups.values() if any(cell.seeds for cell in group))
     return [SeedQueue(group, machine, workers) for group in unfinished]

@@ -12,6 +12,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, override
 
+import jax
 import ray
 from ray.exceptions import RayActorError, RayError
 
@@ -203,7 +204,8 @@ def _order(platform: str, programs: MethodPrograms) -> tuple[str, str, str]:
     source = programs.plan.source
     assert source.reference
     domain = with_file(source.reference, lambda file: file.stem)
-    return domain, programs.plan.manifest(platform).model_dump_json(), programs.method
+    with jax.default_device("cpu"):  # Each of the driver's threads has its own default.
+        return domain, programs.plan.manifest(platform).model_dump_json(), programs.method
 
 
 @lru_cache(maxsize=1024)

@@ -15,12 +15,38 @@ from rteach.errors import UsageError
 from rteach.execution.batch import BatchShape
 from rteach.execution.batch_run import BatchRun
 from rteach.execution.executor import Executor, Stopped, Worker, WorkerLost, fitted_shape
-from rteach.execution.pending import PendingSeeds, SeedQueue, queues
+from rteach.execution.pending import CellSeed, PendingSeeds, SeedQueue, queues
 from rteach.execution.progress import Progress
 from rteach.execution.tracking import Callback
 from rteach.execution.writer import Writer
 
 _MOST_LOST_WORKERS = 20  # on one queue; more mean that its own seeds kill them
+
+
+class _Order:
+    """Run one batch of each method first, for the time estimate. Then empty each queue in turn."""
+
+    def __init__(self, waiting: list[SeedQueue]) -> None:
+        self._queues, self._lock = waiting, Lock()
+        self._untimed = {queue.label: queue for queue in reversed(waiting)}
+
+    def next(self) -> tuple[SeedQueue, list[CellSeed]] | None:
+        """A queue, and a batch's worth of its seeds."""
+        with self._lock:
+            for queue in self._by_priority():
+                if seeds := queue.take(queue.seeds_per_file(queue.shape())):
+                    self._untimed.pop(queue.label, None)
+                    return queue, seeds
+        return None
+
+    def after(self, current: SeedQueue) -> SeedQueue | None:
+        """The other queue that is likely to come next."""
+        with self._lock:
+            return next((queue for queue in self._by_priority() if queue is not current), None)
+
+    def _by_priority(self) -> Iterator[SeedQueue]:
+        yield from (queue for queue in self._queues if self._untimed.get(queue.label) is queue)
+        yield from filter(len, self._queues)
 
 
 @dataclass
@@ -60,7 +86,7 @@ class Scheduler:
         self._errors.append(error)
         self._stopping.set()
 
-    def _work(self, order: "_Order", writer: Writer, progress: Progress) -> None:
+    def _work(self, order: _Order, writer: Writer, progress: Progress) -> None:
         stopping = self._stopping.is_set
         try:
             while not stopping() and (turn := order.next()):
@@ -115,32 +141,6 @@ class Scheduler:
             )
         queue.fit = min(queue.fit, (shape.per_device + 1) // 2)
         self.console.print(f"{queue.label} ran out of memory; going on in batches of half the size")
-
-
-class _Order:
-    """Run one batch of each method first, for the time estimate. Then empty each queue in turn."""
-
-    def __init__(self, waiting: list[SeedQueue]) -> None:
-        self._queues, self._lock = waiting, Lock()
-        self._untimed = {queue.label: queue for queue in reversed(waiting)}
-
-    def next(self) -> tuple[SeedQueue, list] | None:
-        """A queue, and a batch's worth of its seeds."""
-        with self._lock:
-            for queue in self._by_priority():
-                if seeds := queue.take(queue.seeds_per_file(queue.shape())):
-                    self._untimed.pop(queue.label, None)
-                    return queue, seeds
-        return None
-
-    def after(self, current: SeedQueue) -> SeedQueue | None:
-        """The other queue that is likely to come next."""
-        with self._lock:
-            return next((queue for queue in self._by_priority() if queue is not current), None)
-
-    def _by_priority(self) -> Iterator[SeedQueue]:
-        yield from (queue for queue in self._queues if self._untimed.get(queue.label) is queue)
-        yield from filter(len, self._queues)
 
 
 @contextmanager

@@ -123,25 +123,26 @@ class TeachingMDP(struct.PyTreeNode):
         process = self.process
         score_key, trial_key, before_key = keys
         pays_progress = self.reward is not None and REWARDS[self.reward].uses_progress
-        tasks = [process.target, action][: 1 + (pays_progress or self.observer.needs_task_score)]
+        scores_task = pays_progress or self.observer.needs_task_score
+        tasks = [process.target, action] if scores_task else [process.target]
         probes = [
             Probe(student, jnp.array(tasks), score_key),
             *self.observer.probes(process, student, action, trial_key),
         ]
         last_score = episode.last_scores[action]
+        if not pays_progress:
+            scores, *trials = process.probe(probes)
+            return _Measurements(scores[0], scores[-1], last_score, trials)
+
         # A task is scored once just before its first use, to have something to progress from.
         is_first_use = jnp.isnan(last_score) & ~episode.is_new
         untrained = Probe(episode.student, action[None], before_key)
-        # An accelerator has lanes to spare for that probe. A CPU runs it apart, and only if needed.
-        rides_along = pays_progress and not on_cpu()
-        scores, *trials = process.probe(probes + [untrained] * rides_along)
-        if pays_progress:
-            spare = trials.pop() if rides_along else None
-            last_score = when(
-                is_first_use,
-                lambda: (process.probe([untrained])[0] if spare is None else spare)[0],
-                last_score,
-            )
+        if on_cpu():  # That probe runs apart, so that it can be skipped.
+            scores, *trials = process.probe(probes)
+            last_score = when(is_first_use, lambda: process.probe([untrained])[0][0], last_score)
+        else:
+            scores, *trials, first_score = process.probe([*probes, untrained])
+            last_score = jnp.where(is_first_use, first_score[0], last_score)
         return _Measurements(scores[0], scores[-1], last_score, trials)
 
     def _pay(

@@ -2,14 +2,13 @@
 
 import json
 import logging
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from hashlib import file_digest, sha256
 from pathlib import Path
 from shutil import rmtree
 from threading import Lock
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -26,11 +25,11 @@ class Snapshot(NamedTuple):
     steps: np.ndarray
     leaves: Arrays  # by their place in the state; Orbax cannot store the empty ones
 
-    def rows(self, rows: Sequence[int]) -> "Snapshot":
+    def rows(self, rows: Sequence[int]) -> Self:
         """`rows` must rise. If they are neighbours, nothing is copied."""
         index = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else list(rows)
         leaves = {name: leaf[index] for name, leaf in self.leaves.items()}
-        return Snapshot(self.seeds[index], self.steps[index], leaves)
+        return type(self)(self.seeds[index], self.steps[index], leaves)
 
 
 class Checkpoints:
@@ -84,10 +83,8 @@ class Checkpoints:
         with self._lock:
             self._unfinished.difference_update(finished)
             seeds = {seed for steps in self._steps.values() for seed in steps} & self._unfinished
-            uses = Counter(
-                path for seed in seeds for path in _furthest_first(self._steps, seed)[:2]
-            )
-            stale = [path for path in self._steps if not uses[path]]
+            kept = {path for seed in seeds for path in _furthest_first(self._steps, seed)[:2]}
+            stale = self._steps.keys() - kept
             for path in stale:
                 del self._steps[path]
         for path in stale:

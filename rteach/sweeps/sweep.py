@@ -51,9 +51,8 @@ class Sweep:
         part = parse_shard(shard)
         with file.at(path):
             cells = expand(file.read(path, **overrides), path.parent)
-        with open_executor(
-            ray, list({each.plan.source for each in cells.programs.values()})
-        ) as executor:
+        sources = list({each.plan.source for each in cells.programs.values()})
+        with open_executor(ray, sources) as executor:
             index = Index(
                 versions=versions(),
                 platform=executor.machine.platform,

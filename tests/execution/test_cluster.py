@@ -70,6 +70,7 @@ def cluster():
 @pytest.mark.filterwarnings("ignore:os.fork")
 def test_a_sweep_of_a_users_domain_on_ray_survives_the_loss_of_a_node(cluster, tiny, tmp_path):
     settings = {key: value for key, value in tiny.items() if not key.startswith("domain.")}
+    settings["teacher.validation_students"] = 0  # Each worker then has less to compile.
     (tmp_path / "walk.py").write_text(DOMAIN)
     (tmp_path / "rungs.py").write_text("STEP = 0.125")
     (file := tmp_path / "walk.toml").write_text(
