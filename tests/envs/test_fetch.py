@@ -80,7 +80,8 @@ def test_the_rewrites_change_no_result(backend, removed, monkeypatch):
         joined = jnp.concatenate([a, jnp.stack([a[0], a[1]])])
         product = jax.jit(lambda x: jnp.einsum("ijk,kjl->jil", x, b))(joined)
         step = lambda carry: (carry[0] + 1, jnp.tanh(carry[1] @ b[0].T @ b[0]))  # noqa: E731
-        return product, jax.lax.while_loop(lambda carry: carry[0] < trips, step, (0, product))
+        least = a[0, 0][jnp.argmin(a[1, 2])], a.sum(axis=(0, 1)), (a > 0).any(axis=2)
+        return least, jax.lax.while_loop(lambda carry: carry[0] < trips, step, (0, product))
 
     monkeypatch.setattr(jax, "default_backend", lambda: backend)
     rng, fast = np.random.default_rng(0), rewritten(function, most_trips=3)
@@ -90,6 +91,19 @@ def test_the_rewrites_change_no_result(backend, removed, monkeypatch):
     assert "stablehlo.scatter" not in lowered
     for trips in (0, 2, 3):
         chex.assert_trees_all_close(fast(a, b, trips), function(a, b, trips), rtol=1e-4, atol=1e-4)
+
+
+def test_the_arm_moves_alike_under_an_accelerators_rewrite(monkeypatch):
+    """One operation at a time, since XLA's CPU back end cannot compile the unrolled solver."""
+    arm = comparison_plan("fetch-reach").process.learner.env.arm
+    rest = arm.rest()
+    state = (*rest[:3], rest.hand_position + 0.05, rest.hand_rotation)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    with jax.disable_jit():
+        found = rewritten(arm._integrate, most_trips=2)(*state)
+        expected = arm._integrate(*state)
+    assert np.abs(expected[1]).max() > 0.1
+    chex.assert_trees_all_close(found, expected, rtol=1e-3, atol=1e-3)
 
 
 def test_a_goal_is_outside_the_tolerance_even_if_hardly_any_draw_is():

@@ -1,22 +1,23 @@
 """Rewrites of a traced MJX step that change no arithmetic, and make XLA's code for it fast.
 
-Everywhere, a scatter into a small array becomes a selection. A scatter is a kernel of its own,
-and a GPU that must be deterministic sorts before it, where a selection fuses with its neighbours.
+Everywhere:
 
-On a CPU:
+- A scatter into a small array becomes a selection. A scatter is a kernel of its own, and a GPU
+  that must be deterministic sorts before it, where a selection fuses with its neighbours.
+- Under `vmap`, each tiny matrix product is a library call; a sum of products is not.
 
-- MJX builds each small vector with `concatenate`, and the next link of the arm slices it apart.
-  XLA fuses that chain and recomputes every earlier link for each element of a later one, so the
-  work grows exponentially along the arm. A barrier after each `concatenate` stops that.
-- Under `vmap`, each tiny matrix product is a library call per lane; a sum of products is not.
+On a CPU, a barrier follows each `concatenate`. MJX builds each small vector that way, and the next
+link of the arm slices it apart. XLA would fuse that chain and recompute every earlier link for each
+element of a later one, so that the work grew exponentially along the arm.
 
 On an accelerator, the solver's loops are unrolled to their limits, and a finished solver's further
-steps are discarded. A loop that can stop early has to wait for the host at every trip.
+steps are discarded: a loop that can stop early has to wait for the host at every trip. Short
+reductions and look-ups are written out, so that they fuse too.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import jax
@@ -25,6 +26,8 @@ import numpy as np
 from jax.extend import core
 
 _SCATTERS = ("scatter", "scatter-add", "scatter-mul")
+_REDUCTIONS = {"reduce_sum": jnp.add, "reduce_or": jnp.bitwise_or, "reduce_and": jnp.bitwise_and}
+_MOST_TERMS = 16
 
 
 def rewritten(function: Callable, most_trips: int) -> Callable:
@@ -64,20 +67,26 @@ class _Rewriter:
             return self.evaluate(params["jaxpr"], *inputs)
         if name in _SCATTERS:
             return [_dense_scatter(name, params, *inputs)]
-        if name == "dot_general" and self.on_cpu:
+        if name == "dot_general":
             return [_sum_of_products(inputs[0], inputs[1], params["dimension_numbers"])]
-        if name == "while" and not self.on_cpu:
+        if self.on_cpu:
+            if name == "while":
+                params = params | {"body_jaxpr": self._retraced(params["body_jaxpr"])}
+        elif name == "while":
             return self._unrolled(params, inputs)
-        if name == "while":
-            body = params["body_jaxpr"]
-            traced = jax.make_jaxpr(partial(self.evaluate, body))(*body.in_avals)
-            params = params | {"body_jaxpr": traced}
-        if name == "scan" and not self.on_cpu:
-            params = params | {"unroll": params["length"]}
+        elif name == "scan":
+            params = params | {"jaxpr": self._retraced(params["jaxpr"]), "unroll": params["length"]}
+        elif name == "cond":
+            params = params | {"branches": tuple(map(self._retraced, params["branches"]))}
+        elif (written_out := _written_out(name, params, inputs)) is not None:
+            return [written_out]
         outputs = primitive.bind(*inputs, **primitive.get_bind_params(params))
         if name in ("concatenate", "stack") and self.on_cpu:
             outputs = jax.lax.optimization_barrier(outputs)
         return outputs if primitive.multiple_results else [outputs]
+
+    def _retraced(self, program: Any) -> Any:
+        return jax.make_jaxpr(partial(self.evaluate, program))(*program.in_avals)
 
     def _unrolled(self, loop: dict[str, Any], inputs: list[Any]) -> list[Any]:
         first, second = loop["cond_nconsts"], loop["cond_nconsts"] + loop["body_nconsts"]
@@ -87,6 +96,28 @@ class _Rewriter:
             after = self.evaluate(loop["body_jaxpr"], *for_body, *carry)
             carry = [jnp.where(goes_on, new, old) for new, old in zip(after, carry, strict=True)]
         return carry
+
+
+def _written_out(name: str, params: dict[str, Any], inputs: list[Any]) -> jax.Array | None:
+    """A short reduction, or a look-up in a short vector, as operations on single terms."""
+    if name in _REDUCTIONS and (terms := _few_terms(inputs[0], params["axes"])):
+        return reduce(_REDUCTIONS[name], terms)
+    if name == "argmin" and (terms := _few_terms(inputs[0], params["axes"])):
+        least, place = reduce(jnp.minimum, terms), jnp.zeros(terms[0].shape, params["index_dtype"])
+        for number, term in reversed(list(enumerate(terms))):
+            place = jnp.where((term == least) | jnp.isnan(term), number, place)
+        return place
+    is_look_up = name == "dynamic_slice" and params["slice_sizes"] == (1,)
+    if is_look_up and (terms := _few_terms(inputs[0], (0,))):
+        return jax.lax.select_n(jnp.clip(inputs[1], 0, len(terms) - 1), *terms)[None]
+    return None
+
+
+def _few_terms(array: Any, axes: tuple[int, ...]) -> list[jax.Array]:
+    """The slices that a reduction over `axes` combines, or none if they are many."""
+    array = jnp.moveaxis(array, axes, range(len(axes)))
+    places = list(np.ndindex(array.shape[: len(axes)]))
+    return [array[place] for place in places] if len(places) <= _MOST_TERMS else []
 
 
 def _dense_scatter(name: str, params: dict[str, Any], *inputs: Any) -> jax.Array:
