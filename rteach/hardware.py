@@ -14,6 +14,8 @@ from jax.flatten_util import ravel_pytree
 
 # Unrolling stops at this many steps, or at this many operations, since both cost compile time.
 _MOST_UNROLLED, _UNROLLED_OPERATIONS = 16, 3000
+# A physics engine's step has more operations than this, and outgrows the cache past so many lanes.
+_LARGE_STEP, _LANES_IN_CACHE = 3000, 96
 
 
 def on_cpu() -> bool:
@@ -33,13 +35,21 @@ def scan[Carry, Output](
     """
     unroll = 1
     if not on_cpu():
-        first = jax.tree.map(lambda x: x[0], inputs)
-        size = sum(1 for _ in equations(jax.make_jaxpr(step)(carry, first).jaxpr))
+        size = _operations(step, carry, _first(inputs))
         most = min(_MOST_UNROLLED, max(1, _UNROLLED_OPERATIONS // size))
         # Steps that are left over would be compiled a second time, so a divisor is better.
         steps = length or len(jax.tree.leaves(inputs)[0])
-        unroll = next((n for n in range(most, most // 2, -1) if steps % n == 0), most)
+        unroll = _divisor_near(most, steps) or most
     return jax.lax.scan(step, carry, inputs, length, unroll=unroll)
+
+
+def map_lanes(function: Callable, *arguments: Any) -> Any:
+    """`jax.vmap(function)(*arguments)`. A CPU takes a large function's lanes in equal blocks."""
+    lanes = len(jax.tree.leaves(arguments)[0])
+    block = _divisor_near(_LANES_IN_CACHE, lanes) if lanes > _LANES_IN_CACHE else None
+    if block and on_cpu() and _operations(function, *_first(arguments)) > _LARGE_STEP:
+        return jax.lax.map(lambda one: function(*one), arguments, batch_size=block)
+    return jax.vmap(function)(*arguments)
 
 
 def packed[Tree](weights: Tree) -> tuple[Any, Callable[[Any], Tree]]:
@@ -56,3 +66,16 @@ def equations(jaxpr: Jaxpr) -> Iterator[JaxprEqn]:
     yield from jaxpr.eqns
     for inner in subjaxprs(jaxpr):
         yield from equations(inner)
+
+
+def _operations(function: Callable, *arguments: Any) -> int:
+    return sum(1 for _ in equations(jax.make_jaxpr(function)(*arguments).jaxpr))
+
+
+def _first(rows: Any) -> Any:
+    return jax.tree.map(lambda x: x[0], rows)
+
+
+def _divisor_near(most: int, number: int) -> int | None:
+    """The largest divisor of `number` up to `most`, if one is over half of that."""
+    return next((n for n in range(most, most // 2, -1) if number % n == 0), None)

@@ -9,7 +9,7 @@ import pytest
 from gymnax.wrappers import FlattenObservationWrapper
 
 from rteach.config.plan import comparison_plan
-from rteach.hardware import equations
+from rteach.hardware import equations, map_lanes
 from rteach.students.ddpg import DDPG, DDPGSettings
 from rteach.students.networks import MLP
 from rteach.students.rollouts import draw_chances, transition
@@ -84,6 +84,20 @@ def test_on_an_accelerator_a_step_has_one_scoring_rollout_and_never_waits(
     horizon = trainer.loop.mdp.process.learner.horizon
     lengths = [equation.params.get("length") for equation in equations(traced.jaxpr)]
     assert lengths.count(horizon) == 1 + (domain == "fetch-reach-linear")  # DDPG also explores.
+
+
+@pytest.mark.parametrize(("operations", "is_blocked"), [(10, False), (3001, True)])
+def test_a_cpu_takes_only_a_large_step_in_blocks_and_keeps_the_lanes_in_order(
+    operations, is_blocked
+):
+    def step(x):
+        for _ in range(operations):
+            x = jax.lax.add(x, np.int32(1))
+        return x
+
+    traced = jax.jit(lambda x: map_lanes(step, x)).trace(lanes := np.arange(240, dtype=np.int32))
+    assert ("scan" in str(traced.jaxpr)) == is_blocked
+    np.testing.assert_array_equal(traced.lower().compile()(lanes), lanes + operations)
 
 
 def test_a_reset_drawn_beforehand_is_gymnaxs_own_step_but_for_the_new_start():

@@ -146,7 +146,7 @@ class Learner(struct.PyTreeNode, ABC):
         def step(positions: Position, drawn: Any) -> tuple[Position, Step]:
             seen, (noise, keys) = positions[0], drawn
             actions = jnp.concatenate([act(seen[lanes], noise[lanes]) for act, lanes in policies])
-            return jax.vmap(advance)(positions, actions, tasks, keys)
+            return hardware.map_lanes(advance, positions, actions, tasks, keys)
 
         starts = jax.vmap(lambda key, task: self.env.reset(key, task_of(task)))(
             reset_keys[0], tasks
