@@ -51,7 +51,9 @@ def test_a_round_of_training_is_the_same_on_either_path(domain, method, accelera
         state = jax.jit(lambda: trainer.round(trainer.start(key()), key()))()
         students = jax.vmap(trainer.loop.mdp.process.parameters)(state.episodes.student)
         replay = state.teacher.memory.replay
-        return state.teacher.weights, students, replay.actions, replay.rewards, state.record.lengths
+        # Not the weights: a dueling head's bias has no effect, so Adam moves it by rounding alone.
+        values = trainer.loop.teacher.values(state.teacher.weights, state.episodes.observation)
+        return values, students, replay.actions, replay.rewards, state.record.lengths
 
     on_a_cpu = trained()
     accelerator_branches()

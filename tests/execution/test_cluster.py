@@ -116,10 +116,10 @@ def test_each_gpu_gets_one_worker_that_keeps_it(cluster, tiny, tmp_path):
     cluster, add_node = cluster
     add_node(num_cpus=0, num_gpus=2)
     note = f"open({str(tmp_path / 'seen')!r}, 'a')"
-    (tmp_path / "rungs.py").write_text("STEP = 0.125")
     (tmp_path / "walk.py").write_text(
         f"import os\nwith {note} as file:\n"
-        "    print(os.getpid(), os.environ.get('CUDA_VISIBLE_DEVICES'), file=file)\n" + DOMAIN
+        "    print(os.getpid(), os.environ.get('CUDA_VISIBLE_DEVICES'), file=file)\n"
+        + DOMAIN.replace("from rungs import STEP", "STEP = 0.125")
     )
     options = {"out": tmp_path / "out", "ray": cluster.address}
     rteach.compare(f"{tmp_path}/walk.py:make", "random,target-only,exp3s", 8, **options)
