@@ -111,6 +111,7 @@ def test_a_local_ray_has_no_api_server_and_only_loopback_sockets(finished, tiny,
     assert all(address.removeprefix("::ffff:") in ("127.0.0.1", "::1") for address in addresses)
 
 
+@pytest.mark.filterwarnings("ignore:os.fork")
 def test_each_gpu_gets_one_worker_that_keeps_it(cluster, tiny, tmp_path):
     """Ray is told of two GPUs. The domain's file notes which one each process is given."""
     cluster, add_node = cluster
