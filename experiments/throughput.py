@@ -92,7 +92,8 @@ def main():
             f'domains = "{domain}"\nmethods = "{method}"\nseeds = {2 if small else seeds}\n'
             f"tuning_seeds = 0\n[set]\n{settings}[grid]\n{grid}"
         )
-        return timed(sweep, None if small else min(limit, deadline - time.monotonic()), platform)
+        left = max(0, deadline - time.monotonic())
+        return timed(sweep, None if small else min(limit, left), platform)
 
     maze = run("maze", "pe-actions", 1000, 90)
     print(f"1,000 Maze pe-actions teachers: {maze}; {agreement(maze.aucs, 'maze', 'pe-actions')}")
