@@ -34,7 +34,7 @@ def keys(domain: loading.Given, methods: GivenMethods | None) -> pd.DataFrame:
         groups = dict(plan.settings)
         for name, each in named.items():
             group = "teacher" if each.learns and not methods else name
-            groups[group] = resolved(each, source, recipe, {}).settings
+            groups[group] = resolved(each, source, plan.process, recipe, {}).settings
         for name, group_settings in groups.items():
             for field, info in type(group_settings).model_fields.items():
                 row = rows.setdefault(key := f"{name}.{field}", {"meaning": info.description or ""})

@@ -12,6 +12,7 @@ from rteach.config.recipes import RECIPES
 from rteach.domains.domain import Domain
 from rteach.domains.loading import Source
 from rteach.errors import known
+from rteach.process import Process
 from rteach.settings import Count, Settings
 from rteach.teachers.settings import TeacherSettings, TrainingSettings
 
@@ -64,26 +65,33 @@ def by_group(changes: Changes) -> defaultdict[str, Changes]:
 
 
 def resolved(
-    named: NamedMethod, source: Source, recipe: str, changes: Mapping[str, Changes]
+    named: NamedMethod,
+    source: Source,
+    process: Process,
+    recipe: str,
+    changes: Mapping[str, Changes],
 ) -> NamedMethod:
     """Return the method with its final settings: its defaults here, and then the user's changes."""
+    domain, own = source.domain, named.method.settings
     shared = changes.get("teacher", {}) if named.learns else {}
     asked = {k: v for k, v in (shared | changes.get(named.id, {})).items() if named.takes(k)}
-    defaults = _defaults(named, source.domain, recipe)
-    return replace(named, settings=defaults).with_changes(asked, source.code)
-
-
-def _defaults(named: NamedMethod, domain: Domain, recipe: str) -> Settings:
-    """From the general to the particular: the recipe here, the method, and its tuning here."""
-    own = named.method.settings
     if not named.learns:
-        return own.updated(named.id, domain.recipes.get(named.kind, {}))
+        tuned = own.updated(named.id, domain.recipes.get(named.kind, {}))
+        return replace(named, settings=tuned).with_changes(asked, source.code)
+
     # A teacher that is not DQN may mean something else by a name such as `learning_rate`.
     base = TeacherSettings if isinstance(own, TeacherSettings) else TrainingSettings
-    general = {**RECIPES[recipe].changes, **domain.recipes.get(recipe, {})}
     open_fields = base.model_fields.keys() - own.model_fields_set - _redeclared(type(own), base)
-    changes = {name: value for name, value in general.items() if name in open_fields}
-    return own.updated("teacher", changes | dict(domain.recipes.get(f"{recipe}/{named.kind}", {})))
+
+    def under(of_recipe: Mapping[str, SettingValue]) -> NamedMethod:
+        general = {**of_recipe, **domain.recipes.get(recipe, {})}
+        values = {name: value for name, value in general.items() if name in open_fields}
+        values |= domain.recipes.get(f"{recipe}/{named.kind}", {})
+        defaults = replace(named, settings=own.updated("teacher", values))
+        return defaults.with_changes(asked, source.code)
+
+    fixed = RECIPES[recipe].fixed(domain)
+    return under({**fixed, **RECIPES[recipe].derived(under(fixed).settings, process)})
 
 
 def _redeclared(subclass: type, base: type) -> set[str]:

@@ -211,15 +211,17 @@ def comparison_plan(
         name: student if name == "student" else group.updated(name, changes[name])
         for name, group in problem.items()
     }
-    named = {name: keys.resolved(each, source, recipe, changes) for name, each in named.items()}
-    plan = Plan(source, recipe, range(first_seed, first_seed + seeds), problem, draws, named)
+    plan = Plan(source, recipe, range(first_seed, first_seed + seeds), problem, draws, {})
+    named = {
+        name: keys.resolved(each, source, plan.process, recipe, changes)
+        for name, each in named.items()
+    }
 
     lacks = {name: lack for name in named if (lack := named[name].method.lack(plan.process))}
     if lacks and (methods is not None or len(lacks) == len(named)):
         name, lack = next(iter(lacks.items()))
         raise UsageError(f"{named[name].title} needs {lack}, and {source.name} has none")
-    if lacks:
-        plan = replace(plan, methods={name: named[name] for name in named if name not in lacks})
+    plan = replace(plan, methods={name: named[name] for name in named if name not in lacks})
     for name in (name for name, each in plan.methods.items() if not each.is_built_in):
         plan.inspected(name)
     return plan

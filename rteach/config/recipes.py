@@ -1,38 +1,78 @@
 """Recipes set the teacher and its training. They never touch the student, tasks or AUC."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
-from rteach.aliases import SettingValue
+from rteach.domains.domain import Changes, Domain
+from rteach.mdp.rewards import as_reward
+from rteach.process import Process
+from rteach.teachers.settings import TrainingSettings
+
+_LIVES_IN_A_ROW = 100  # Students are taught side by side once there are more lives than this.
 
 
 class Recipe(NamedTuple):
     summary: str
-    changes: dict[str, SettingValue]  # to the thesis's settings; a domain may add its own
+    fixed: Callable[[Domain], Changes]
+    """Its changes to the thesis's settings, whatever the budget."""
+    derived: Callable[[TrainingSettings, Process], Changes]
+    """Those that follow from the budget and the reward, which a user may have changed."""
+
+
+def _fixed(domain: Domain) -> Changes:
+    return {
+        "episodes": domain.budget,
+        "student_spread": domain.student_spread,
+        # Either sums to what the domain aims at: the steps to the threshold, or the AUC lost.
+        "reward": "lp" if domain.aim == "steps" else "regret",
+        "task_progress": 1.5,
+        "target_progress": 6.0,
+        "relative_scores": True,
+        "easiest_first": False,
+        "scale_inputs": True,
+        "sharp_view": True,
+        "pooling": "mean",
+        "sees_age": True,
+        "layer_norm": True,
+        "dueling": True,
+        "double": True,
+        "batch_size": 64,
+        "replay_lives": 384,
+        "learning_rate": 4e-3,
+        "learning_rate_end": 0.0,
+        "return_steps": 2,
+        "reward_scale": 0.2,
+        "tau": 0.05,
+        "epsilon": 1.0,
+        "epsilon_decay": 0.997,
+        "epsilon_floor": 0.05,
+    }
+
+
+def _derived(settings: TrainingSettings, process: Process) -> Changes:
+    lives, reward = settings.episodes, as_reward(settings.reward)
+    students = min(max(lives // _LIVES_IN_A_ROW, 1), 16)
+    changes = {
+        "students": students,
+        "updates": max(4 // students, 1),
+        "round_steps": max(25 * students, 100),
+        "validation_students": 10 if students >= 4 else 0,
+        # A student that is stuck costs as much as several that learn.
+        "life_limit": max(30, 2 * process.iterations // 5) if process.graduates else 0,
+        # With few lives, a teacher that looks far ahead, or has large weights, fits their luck.
+        "discount": round(1 - 1 / min(lives**0.5 / 2 + 0.5, 20), 3),
+        "weight_decay": round(min(100 / lives, 5), 3),
+    }
+    if reward and not reward.uses_progress:  # Nothing then hints at what pays later.
+        changes |= {"discount": 0.95, "return_steps": 8}
+    return changes
 
 
 RECIPES = {
     "default": Recipe(
-        "the best that we know: many students, double DQN, no forced first action",
-        {
-            "episodes": 1600,
-            "students": 16,
-            "relative_scores": True,
-            "easiest_first": False,
-            "scale_inputs": True,
-            "layer_norm": True,
-            "batch_size": 64,
-            "replay_lives": 512,
-            "learning_rate": 2e-3,
-            "learning_rate_end": 0.1,
-            "return_steps": 2,
-            "reward_scale": 0.1,
-            "double": True,
-            "tau": 0.02,
-            "epsilon_decay": 0.998,
-            "epsilon_floor": 0.02,
-            "round_steps": 400,
-            "validation_students": 10,
-        },
+        "one for every domain, which follows from its budget of lives", _fixed, _derived
     ),
-    "thesis": Recipe("Algorithm 1 of the thesis, with its authors' settings", {}),
+    "thesis": Recipe(
+        "Algorithm 1 of the thesis, with its authors' settings", lambda _: {}, lambda *_: {}
+    ),
 }

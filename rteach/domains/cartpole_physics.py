@@ -8,7 +8,6 @@ from gymnax.environments.classic_control.cartpole import CartPole, EnvParams
 
 from rteach.batching import take
 from rteach.domains.environments import gymnax_domain
-from rteach.domains.space_curriculum import TEACHER_IN_SPACES
 from rteach.task_spaces import TaskBox
 
 _TIME_LIMIT, _TARGETS, _TESTS = 100, 64, 256
@@ -58,10 +57,10 @@ _DOMAIN = gymnax_domain(
 DOMAIN = replace(
     _DOMAIN,
     recipes={
-        "default": {**TEACHER_IN_SPACES, "episodes": 60, "task_progress": 2.0},
         "plr": {"replay_share": 0.03},
         "learnability": {"replay_share": 0.1},
         "alp-gmm": {"random_share": 0.9},
     },
     test_students=8,
+    budget=60,
 )

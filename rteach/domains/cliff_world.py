@@ -24,7 +24,6 @@ DOMAIN = Domain(
     CliffSettings(),
     TabularSettings(epsilon=0.1, episodes=5),
     recipes={
-        "default/pe-tasks": maze.FOR_PE_TASKS,
         "tscl": {"window": 2},
         "exp3s": {"learning_rate": 0.1, "epsilon": 0.3},
         "learnability": {"power": 10.0},

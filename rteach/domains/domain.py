@@ -1,4 +1,4 @@
-"""A domain: a learning process, its settings, and the teacher's settings that suit it."""
+"""A domain: a learning process, its settings, and its budget."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,29 +13,7 @@ from rteach.teachers.teacher import Teacher
 
 type Changes = Mapping[str, SettingValue]
 
-# With no learning progress in its reward, a teacher has to look much further ahead.
-FOR_SPARSE_REWARDS: Changes = {"discount": 0.95, "return_steps": 8}
-
-# Few lives, and several updates on each step of them.
-FOR_COSTLY_STUDENTS: Changes = {
-    "episodes": 70,
-    "students": 1,
-    "task_progress": 2.0,
-    "target_progress": 8.0,
-    "sharp_view": True,
-    "pooling": "mean",
-    "sees_age": True,
-    "dueling": True,
-    "updates": 3,
-    "discount": 0.5,
-    "return_steps": 1,
-    "tau": 0.05,
-    "epsilon": 1.0,
-    "epsilon_decay": 0.998,
-    "epsilon_floor": 0.1,
-    "round_steps": 100,
-    "validation_students": 0,
-}
+BUDGET_FOR_DEEP_RL = 70  # lives
 
 
 class Baseline(NamedTuple):
@@ -60,14 +38,14 @@ class Baseline(NamedTuple):
 
 @dataclass(frozen=True)
 class Domain:
-    """A learning process with settings that a user can change, and the teachers that suit it.
+    """A learning process with settings that a user can change, and a budget for its teachers.
 
     Attributes:
         build: From the `domain.` and the `student.` settings to a `Process`.
         settings: The defaults of the `domain.` keys.
         student: Those of the `student.` keys.
         recipes: Changes to learned teachers' settings, under `"RECIPE"` or `"RECIPE/METHOD"`, and
-            to a rule's, under `"METHOD"`.
+            to a rule's, under `"METHOD"`. No built-in domain changes the default recipe.
         test_students: The default of `evaluation.students`.
         methods: The default comparison, less any that the process lacks a function for.
         baselines: More methods, by name. One with the name of a built-in rule takes its place.
@@ -75,6 +53,9 @@ class Domain:
         aim: What tests compare and sweeps choose by: `"auc"`, or `"steps"` to the threshold.
         libraries: Packages, beyond rteach's own needs, whose versions its results depend on, or
             `"python"`.
+        budget: Students' lives that a teacher may train on. The default recipe follows from it.
+        student_spread: By what factor, either way, a student's learning rate may be wrong. A
+            teacher then trains on such students.
     """
 
     build: Callable[[OwnSettings, OwnSettings], Process]
@@ -97,3 +78,5 @@ class Domain:
     draws: Mapping[str, str] = field(default_factory=dict)
     aim: Aim = "auc"
     libraries: Sequence[str] = ()
+    budget: int = 1600
+    student_spread: float = 1.0

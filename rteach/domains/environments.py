@@ -13,8 +13,8 @@ from pydantic import Field
 from rteach.aliases import Environment, PyTree, SettingValue, Task
 from rteach.domains.checks import MOST_ACTIONS
 from rteach.domains.curriculum import Curriculum
-from rteach.domains.domain import FOR_COSTLY_STUDENTS, Domain
-from rteach.domains.space_curriculum import TEACHER_IN_SPACES, baselines_in
+from rteach.domains.domain import BUDGET_FOR_DEEP_RL, Domain
+from rteach.domains.space_curriculum import baselines_in
 from rteach.domains.task_effects import read_fields
 from rteach.domains.task_sets import Target, Tasks, TaskSet, as_list, as_space, task_set
 from rteach.errors import UsageError, at_most, known
@@ -112,14 +112,13 @@ def gymnax_domain(
         build,
         CurriculumSettings(iterations=iterations, threshold=threshold),
         student_settings.updated("student", student or {}),
-        {"default": FOR_COSTLY_STUDENTS},
         test_students=2,
+        budget=BUDGET_FOR_DEEP_RL,
     )
     if not given.space:
         return domain
     baselines = baselines_in(given.space)
-    methods, recipes = ("pe-tasks", *baselines), {"default": TEACHER_IN_SPACES}
-    return replace(domain, methods=methods, baselines=baselines, recipes=recipes)
+    return replace(domain, methods=("pe-tasks", *baselines), baselines=baselines)
 
 
 def score_episodes(given: TaskSet) -> int:

@@ -11,12 +11,7 @@ from pydantic import Field
 
 from rteach.aliases import Student
 from rteach.domains.curriculum import Curriculum, stack
-from rteach.domains.domain import (
-    FOR_COSTLY_STUDENTS,
-    FOR_SPARSE_REWARDS,
-    Changes,
-    Domain,
-)
+from rteach.domains.domain import Changes, Domain
 from rteach.errors import UsageError
 from rteach.process import View
 from rteach.settings import Count, Settings
@@ -107,35 +102,6 @@ def build(
 _RECIPES: dict[str, Changes] = {
     "thesis": {"episodes": 50, "width": 64, "mini_state": 200, "round_steps": 25},
     "thesis/narvekar": {"batch_size": 128},
-    # An action shows its worth only after many iterations, and only if it is kept up.
-    "default": {
-        **FOR_COSTLY_STUDENTS,
-        "episodes": 24,
-        "task_progress": 1.0,
-        "target_progress": 20.0,
-        "mini_state": 200,
-        "updates": 2,
-        "discount": 0.9,
-        "return_steps": 10,
-        "epsilon_decay": 0.997,
-        "epsilon_floor": 0.3,
-        "stickiness": 0.85,
-        "round_steps": 25,
-    },
-    "default/pe-tasks": {
-        "episodes": 40,
-        "life_limit": 20,
-        "trial_episodes": 8,
-        "task_progress": 2.5,
-        "target_progress": 5.0,
-        "weight_decay": 2.0,
-        "learning_rate": 3e-3,
-        "learning_rate_end": 0.0,
-        "discount": 0.8,
-        "return_steps": 4,
-    },
-    "default/l2t": FOR_SPARSE_REWARDS,
-    "default/narvekar": FOR_SPARSE_REWARDS,
     "learnability": {"power": 10.0},
     "plr": {"temperature": 1.0},
 }
@@ -147,6 +113,7 @@ MJX, LINEAR = (
         _RECIPES,
         test_students=2,
         libraries=libraries,
+        budget=40,
     )
     for env, libraries in ((_mjx, ("mujoco-mjx",)), (_linear, ()))
 )

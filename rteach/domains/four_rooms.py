@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from pydantic import AfterValidator, Field
 
-from rteach.domains.domain import FOR_COSTLY_STUDENTS, FOR_SPARSE_REWARDS, Domain
+from rteach.domains.domain import Domain
 from rteach.domains.grid import GridCurriculum, Rows
 from rteach.settings import Count, Settings
 from rteach.students.networks import GridActorCritic
@@ -60,28 +60,11 @@ DOMAIN = Domain(
     recipes={
         "thesis": {"episodes": 90, "width": 64, "batch_size": 128, "round_steps": 50},
         "thesis/l2t": {"batch_size": 256},
-        "default": {**FOR_COSTLY_STUDENTS, "mini_state": 160},
-        "default/pe-tasks": {
-            "episodes": 90,
-            "life_limit": 35,
-            "trial_episodes": 32,
-            "task_progress": 1.5,
-            "target_progress": 6.0,
-            # On so few steps, a teacher with no decay fits the luck of its students.
-            "weight_decay": 1.0,
-            "learning_rate": 4e-3,
-            "learning_rate_end": 0.0,
-            "discount": 0.7,
-            "updates": 4,
-            "epsilon_decay": 0.997,
-            "epsilon_floor": 0.05,
-        },
-        "default/l2t": FOR_SPARSE_REWARDS,
-        "default/narvekar": FOR_SPARSE_REWARDS,
         "tscl": {"window": 4},
         "exp3s": {"learning_rate": 0.1},
         "learnability": {"episodes": 64, "power": 10.0},
         "plr": {"temperature": 0.1},
     },
     test_students=2,
+    budget=90,
 )

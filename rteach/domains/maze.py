@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from pydantic import AfterValidator
 
 from rteach.aliases import PyTree
-from rteach.domains.domain import Changes, Domain
+from rteach.domains.domain import Domain
 from rteach.domains.grid import GridCurriculum, Rows
 from rteach.settings import Count, Settings
 from rteach.students.tabular import Tabular, TabularSettings
@@ -59,23 +59,11 @@ def build(settings: MazeSettings, student: TabularSettings) -> GridCurriculum:
     return curriculum(_maze(Layout(settings.layout)), settings.iterations, student)
 
 
-FOR_PE_TASKS: Changes = {
-    "reward": "regret",
-    "task_progress": 0.4,
-    "life_limit": 30,
-    "discount": 0.95,
-    "reward_scale": 0.5,
-    "learning_rate": 5e-3,
-}
 DOMAIN = Domain(
     build,
     MazeSettings(),
     TabularSettings(),
     recipes={
-        # In an ablation here, these three parts of the recipe gained nothing.
-        "default": {"double": False},
-        "default/pe-actions": {"return_steps": 1, "reward_scale": 1.0},
-        "default/pe-tasks": FOR_PE_TASKS,
         "tscl": {"window": 2},
         "exp3s": {"learning_rate": 3.0},
         "learnability": {"episodes": 64, "power": 10.0},

@@ -8,7 +8,6 @@ import numpy as np
 
 from rteach.batching import take
 from rteach.domains.environments import gymnax_domain
-from rteach.domains.space_curriculum import TEACHER_IN_SPACES
 from rteach.task_spaces import TaskGenerator
 from rteach_envs.memory_maze import TIME_LIMIT, MazeParams, MemoryMaze, perfect_maze, random_maze
 
@@ -48,6 +47,7 @@ _DOMAIN = gymnax_domain(
 )
 DOMAIN = replace(
     _DOMAIN,
-    recipes={"default": {**TEACHER_IN_SPACES, "task_progress": 18.0}, "plr": {"replay_share": 0.1}},
+    recipes={"plr": {"replay_share": 0.1}},
     test_students=8,
+    budget=30,
 )

@@ -85,16 +85,6 @@ DOMAIN = Domain(
     RandomMazesSettings(),
     TabularSettings(),
     recipes={
-        # A few validation mazes choose weights worse than the end of training does.
-        "default/pe-tasks": {
-            **maze.FOR_PE_TASKS,
-            "episodes": 5000,
-            "trial_episodes": 64,
-            "replay_lives": 2000,
-            "learning_rate_end": 0.0,
-            "epsilon_decay": 0.999,
-            "validation_students": 0,
-        },
         "tscl": {"window": 2, "epsilon": 0.0},
         "exp3s": {"learning_rate": 0.1, "epsilon": 0.3},
         "learnability": {"episodes": 64, "power": 10.0},
@@ -102,4 +92,5 @@ DOMAIN = Domain(
     },
     # pe-actions knows tasks by their numbers, which here mean nothing.
     methods=tuple(name for name in Domain.methods if name != "pe-actions"),
+    budget=5000,
 )

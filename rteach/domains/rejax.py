@@ -5,7 +5,7 @@ from typing import Any
 
 from rteach.aliases import Task
 from rteach.domains.curriculum import Curriculum
-from rteach.domains.domain import FOR_COSTLY_STUDENTS, Domain
+from rteach.domains.domain import BUDGET_FOR_DEEP_RL, Domain
 from rteach.domains.environments import CurriculumSettings, curriculum_of, score_episodes
 from rteach.domains.task_sets import Target, as_space, task_set
 from rteach.errors import UsageError
@@ -52,7 +52,7 @@ def rejax_domain(
         build,
         CurriculumSettings(iterations=iterations, threshold=threshold),
         RejaxSettings(score_episodes=score_episodes(given)),
-        {"default": FOR_COSTLY_STUDENTS},
         test_students=2,
+        budget=BUDGET_FOR_DEEP_RL,
         libraries=["rejax"],
     )

@@ -205,32 +205,18 @@ def build(settings: SamplingSettings, student: MLPStudent) -> Sampling:
     return KnownSources.of(student.learner(10), _sets(), settings)
 
 
-_TEACHER = {
-    "episodes": 240,
-    "students": 8,
-    "reward": "matiisen",
-    "task_progress": 0.0,
-    "target_progress": 30.0,
-    "pooling": "mean",
-    "sees_age": True,
-    "dueling": True,
-    "discount": 0.5,
-    "return_steps": 1,
-    "round_steps": 300,
-}
 DOMAIN = Domain(
     build,
     SamplingSettings(),
     MLPStudent(width=64, batch_size=32),
     recipes={
-        "default": _TEACHER,
-        "default/pe-tasks": {"trial_episodes": 64},
         "thesis": {"easiest_first": False},
         "exp3s": {"epsilon": 0.3},
         "plr": {"temperature": 1.0, "staleness": 0.7},
     },
     # pe-actions has no history, by which to tell a good source before the student knows much.
     methods=tuple(name for name in Domain.methods if name != "pe-actions"),
+    budget=400,
 )
 
 

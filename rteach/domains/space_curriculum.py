@@ -17,7 +17,7 @@ from flax import struct
 from rteach.aliases import OwnSettings, PyTree
 from rteach.batching import merge_axes, select, take
 from rteach.domains.curriculum import Curriculum, evenly
-from rteach.domains.domain import FOR_COSTLY_STUDENTS, Baseline, Changes
+from rteach.domains.domain import Baseline
 from rteach.layers import standardised
 from rteach.process import Probe
 from rteach.settings import NoSettings, Settings
@@ -36,20 +36,6 @@ SURVEYED = 8  # batches of new tasks, among which the fresh candidates are found
 # a student that meets only one kind of task for a whole iteration forgets the rest.
 _FOCUS = 0.5
 ACTIONS = ("sampled", *(f"candidate {n + 1}" for n in range(_REMEMBERED + _FRESH)))
-
-TEACHER_IN_SPACES: Changes = {
-    **FOR_COSTLY_STUDENTS,
-    "episodes": 30,
-    "reward": "matiisen",
-    "task_progress": 6.0,
-    # Progress is mostly noise here. A discount of 0 and strong weight decay limit overfitting.
-    "discount": 0.0,
-    "weight_decay": 5.0,
-    "updates": 2,
-    "learning_rate": 4e-3,
-    "learning_rate_end": 0.0,
-    "epsilon_decay": 0.997,
-}
 
 
 class SpaceStudent(NamedTuple):

@@ -179,34 +179,15 @@ DOMAIN = Domain(
     build,
     StepSizeSettings(),
     MLPStudent(learning_rate=Constant().learning_rate),
-    recipes={
-        "default": {
-            "episodes": 900,
-            "students": 8,
-            "student_spread": 100.0,
-            "task_progress": 0.0,
-            "target_progress": 20.0,
-            "life_limit": 80,
-            "mini_state": 16,
-            "width": 16,
-            "pooling": "mean",
-            "dueling": True,
-            "discount": 0.95,
-            "return_steps": 3,
-            "batch_size": 128,
-            "replay_lives": 0,
-            "learning_rate": 3e-3,
-            "learning_rate_end": 0.0,
-            "validation_students": 0,
-        },
-        "thesis": {"episodes": 100, "easiest_first": False},
-    },
+    recipes={"thesis": {"episodes": 100, "easiest_first": False}},
     methods=("pe-actions", "constant", "cosine", "random", "target-only"),
     baselines={
         "constant": Baseline("in step-size, a fixed one", Constant(), _scheduled),
         "cosine": Baseline("in step-size, a warm-up and a cosine decay", Cosine(), _scheduled),
     },
     aim="steps",
+    budget=900,
+    student_spread=100.0,
 )
 
 

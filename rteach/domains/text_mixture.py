@@ -15,7 +15,7 @@ from pydantic import Field
 
 from rteach.aliases import SettingValue
 from rteach.domains import sampling
-from rteach.domains.domain import FOR_COSTLY_STUDENTS, Domain
+from rteach.domains.domain import Domain
 from rteach.domains.python_text import python_text
 from rteach.domains.sampling import OwnSamplingSettings, Sampling
 from rteach.errors import UsageError, at_most
@@ -27,18 +27,6 @@ from rteach.students.transformer import BYTES, Transformer
 
 _MOST_BYTES, _MOST_FILES = 500_000_000, 100_000  # of one source
 _TEST_WINDOWS = 1024
-_TEACHER = {
-    **FOR_COSTLY_STUDENTS,
-    "episodes": 20,
-    "reward": "matiisen",
-    "task_progress": 0.0,
-    "target_progress": 100.0,
-    "discount": 0.2,
-    "weight_decay": 1.0,
-    "learning_rate": 4e-3,
-    "learning_rate_end": 0.0,
-    "epsilon_decay": 0.995,
-}
 
 type Place = str | os.PathLike[str]
 type Corpus = tuple[Mapping[str, str], str, str]  # the sources by name, validation text, test text
@@ -90,7 +78,6 @@ def _domain(corpus: Callable[[], Corpus], settings: Mapping[str, SettingValue]) 
         usual.updated("domain", settings),
         TextStudent(batch_size=16),
         recipes={
-            "default": _TEACHER,
             "thesis": {"easiest_first": False},
             "tscl": {"epsilon": 0.3},
             "exp3s": {"learning_rate": 0.03},
@@ -98,6 +85,7 @@ def _domain(corpus: Callable[[], Corpus], settings: Mapping[str, SettingValue]) 
         },
         test_students=2,
         methods=(*(name for name in sampling.DOMAIN.methods if name != "hand-built"), "odm"),
+        budget=20,
     )
 
 
