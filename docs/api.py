@@ -9,14 +9,15 @@ from griffe2md import render_object_docs
 SECTIONS = {
     "Runs": "compare evaluate sweep report load plot check available Results SweepResults",
     "Pure functions": "train assess seed_key TrainedTeacher History Curves",
-    "Saved teachers": "explain Explanation load_teacher Advisor",
+    "Advice": "pretrained advisor load_teacher Advisor explain Explanation",
     "Domains": "gymnax_domain brax_domain rejax_domain step_size_domain sampling_domain "
     "text_domain Process Behavior View Codebooks Trial Probe Domain Baseline LSTM",
     "Spaces of tasks": "TaskBox TaskGenerator Sampler Practice sampler_baseline",
     "Methods": "Method Settings TrainingSettings TeacherSettings Teacher TeacherState Transition "
     "Heuristic DQN Reward Outcome Units",
     "Observers": "Observer EpisodeState MiniState ActionObserver ValueObserver TaskObserver "
-    "SummaryObserver ParameterObserver TaskScoreObserver SuccessObserver TDErrorObserver",
+    "ScoreObserver SummaryObserver ParameterObserver TaskScoreObserver SuccessObserver "
+    "TDErrorObserver",
     "Errors": "UsageError",
 }
 STYLE = {

@@ -1,6 +1,7 @@
 from ._version import __version__
 from .advice.advisor import Advisor
 from .advice.explanation import Explanation
+from .advice.making import advisor, pretrained
 from .api import (
     available,
     check,
@@ -34,6 +35,7 @@ from .mdp.observations import (
     ValueObserver,
 )
 from .mdp.rewards import Outcome, Reward
+from .mdp.scores import ScoreObserver
 from .mdp.trials import SuccessObserver, TaskObserver, TDErrorObserver
 from .mdp.units import Units
 from .process import Behavior, Codebooks, Probe, Process, Trial, View
@@ -74,6 +76,7 @@ __all__ = [
     "Results",
     "Reward",
     "Sampler",
+    "ScoreObserver",
     "Settings",
     "SuccessObserver",
     "SummaryObserver",
@@ -95,6 +98,7 @@ __all__ = [
     "ValueObserver",
     "View",
     "__version__",
+    "advisor",
     "assess",
     "available",
     "brax_domain",
@@ -106,6 +110,7 @@ __all__ = [
     "load",
     "load_teacher",
     "plot",
+    "pretrained",
     "rejax_domain",
     "report",
     "sampler_baseline",

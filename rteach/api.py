@@ -277,20 +277,29 @@ def check(
     return pd.DataFrame(findings(domain, methods, settings or {}))
 
 
-def load_teacher(run: Location, method: str = "pe-actions", seed: int | None = None) -> "Advisor":
+def load_teacher(
+    run: Location,
+    method: str | None = None,
+    seed: int | None = None,
+    *,
+    domain: "Given | None" = None,
+    methods: "GivenMethods | None" = None,
+) -> "Advisor":
     """Load a saved teacher, to advise any training loop.
 
     Args:
         run: The folder of the run that trained it.
-        method: `pe-actions` or `pe-values`, or the name that the run gave one of those.
+        method: Its name in the run. By default `pe-actions`, or else the first that learns.
         seed: By default, the one that did best on its validation students.
+        domain: Your own domain again, if the teacher needs its units or its codebooks.
+        methods: Your own method again, if the teacher is of one.
 
     Returns:
         The teacher, which takes and gives NumPy values.
     """
-    from rteach.advice.advisor import Advisor
+    from rteach.advice.making import saved
 
-    return Advisor(_single_run(run), method, seed)
+    return saved(_single_run(run), method, seed, domain, methods)
 
 
 def explain(

@@ -118,7 +118,7 @@ PROBLEMS = {
     "iris, deep, Nesterov": Problem(MLP((16,) * 5 + (3,), nn.elu), nesterov, iris, 16, 16, 0.98),
     "diabetes, AdamW": Problem(MLP((64, 64, 1)), optax.adamw, diabetes, 32, 442, 0.3, squared),
     "photograph, Adam": Problem(
-        MLP((64,) * 3 + (3,)), optax.adam, photograph, 128, 256, 0.15, squared
+        MLP((64,) * 3 + (3,)), optax.adam, photograph, 128, 256, 0.22, squared
     ),
     "prose, transformer, Adam": Problem(
         Transformer(32, 1), optax.adam, prose, 8, 32, 2.0, next_byte

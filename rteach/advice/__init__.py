@@ -1,1 +1,1 @@
-"""Saved teachers outside a run: advising any training loop, and explaining their choices."""
+"""Teachers outside a run: advising any training loop, and explaining their choices."""

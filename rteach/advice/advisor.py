@@ -1,136 +1,174 @@
-"""A saved teacher, for a training loop that knows nothing of JAX."""
+"""The interface through which a teacher steers a loop that knows nothing of JAX."""
 
-from pathlib import Path
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rteach.aliases import Weights
-from rteach.domains import step_size
-from rteach.errors import UsageError, known
-from rteach.importing import blamed_on
-from rteach.mdp.observations import MiniState, scaled_age
-from rteach.process import Behavior, Codebooks
-from rteach.storage.folder import RunFolder
-from rteach.storage.weights import SavedTeachers
-from rteach.students.objectives import Classification
-from rteach.teachers.networks import QNetwork
-from rteach.teachers.settings import TeacherSettings
+from rteach._jax.products import UNFUSED_PRODUCTS
+from rteach.domains.step_size import FLOAT_LIMITS
+from rteach.errors import UsageError
 
-_EMBEDDERS = ("pe-actions", "pe-values")
+type Arrays = dict[str, Any]
 
 
 class Advisor:
-    """The greedy teacher of one seed. It runs on the CPU, and compiles once for each shape.
+    """A teacher for a loop of your own, from `pretrained`, `load_teacher` or `advisor`.
+
+    It follows one student, so call it once before each iteration, and do as it says. It runs on the
+    CPU, and compiles in its first two calls.
 
     Attributes:
-        actions: The name of each action.
-        seed: The teacher's.
+        name: The method's.
+        actions: The name of each action. It is empty until their number is known.
+        seed: That of a saved teacher, or of a rule's random choices.
     """
 
-    def __init__(self, run: Path, method: str, seed: int | None) -> None:
-        folder = RunFolder(run)
-        manifest = folder.manifest()
-        method = manifest.learned(method)
-        known("method that can advise:", manifest.kind(method), _EMBEDDERS)
-        if manifest.process.coded:
-            raise UsageError(f"teachers of {manifest.domain} read codebooks; use rteach evaluate")
-        saved = SavedTeachers(folder, method)
-        self.seed = saved.best_seed() if seed is None else seed
-        saved.require([self.seed])
-        self.actions = tuple(manifest.process.actions)
-        self._settings = TeacherSettings.model_validate(manifest.methods[method])
-        self._network = QNetwork.of(self._settings, len(self.actions), manifest.process.target)
-        weights = jax.tree.map(lambda x: x[0], saved.load([self.seed]).weights)
-        self._weights = jax.device_put(weights, jax.devices("cpu")[0])
-        self._values, self._step_values = jax.jit(self._rate), jax.jit(self._rate_step)
+    def __init__(self, name: str, actions: tuple[str, ...] = (), seed: int = 0) -> None:
+        self.name, self.actions, self.seed = name, actions, seed
+        self._memory: Arrays = {}
+        self._calls = 0  # It never goes back, so each student gets other random choices.
 
     def advise(
-        self, inputs: ArrayLike, outputs: ArrayLike, context: ArrayLike = (), age: float = 0.0
-    ) -> int:
-        """Return the action for a student, as an index into `actions`.
+        self,
+        inputs: ArrayLike | None = None,
+        outputs: ArrayLike | None = None,
+        context: ArrayLike | None = None,
+        age: float | None = None,
+        *,
+        scores: ArrayLike | None = None,
+        success: ArrayLike | None = None,
+        errors: ArrayLike | None = None,
+        descriptions: ArrayLike | None = None,
+        parameters: ArrayLike | None = None,
+    ) -> Any:
+        """Return the next action, as an index into `actions`; from `alp-gmm`, a point in the box.
+
+        Give what the method reads. It names any array that it lacks, and ignores the others.
+        `tasks` are the actions and then, if it is none of them, the target.
 
         Args:
-            inputs: `[pairs, features]` As the domain's `behavior` gives them.
-            outputs: `[pairs, features]` Likewise.
+            inputs: `[pairs, features]` As the domain's `behavior` gives them. For `pe-tasks`,
+                `[tasks, pairs, features]`, as its `trial` does.
+            outputs: Likewise.
             context: `[features]` As the domain's `context` gives it.
-            age: The share of the student's life that has passed. Only some teachers see it.
+            age: The share of the student's life that has passed. By default it counts the calls.
+            scores: `[tasks]` Higher is better. For `alp-gmm`, the one return at its last point.
+            success: `[tasks]` The share of episodes or examples that succeeded.
+            errors: `[tasks]` TD errors, or losses.
+            descriptions: `[tasks, features]` What each task is.
+            parameters: `[parameters]` All of the student's, for `narvekar`.
         """
-        arrays = _finite(inputs=inputs, outputs=outputs, context=context, age=age)
-        shapes = [array.shape for array in arrays[:2]]
-        if {*map(len, shapes)} != {2} or not 0 < shapes[0][0] == shapes[1][0]:
-            raise UsageError(f"inputs and outputs are {shapes}; give each as [pairs, features]")
-        with blamed_on("the teacher, given arrays unlike those it was trained on,"):
-            return self._best(self._values(self._weights, *arrays))
+        given = {name: x for name, x in locals().items() if name != "self" and x is not None}
+        return self._advise(finite(**given))
 
     def step_size(
-        self, rate: float, before: ArrayLike, after: ArrayLike, labels: ArrayLike, age: float = 0.0
+        self,
+        rate: float,
+        before: ArrayLike,
+        after: ArrayLike,
+        labels: ArrayLike | None = None,
+        age: float | None = None,
     ) -> float:
-        """Return the next step size.
+        """Return the next step size. Call it before every step.
 
         Args:
             rate: The present one.
-            before: `[examples, classes]` The logits before the last step; at first, as `after`.
-            after: `[examples, classes]` Those of the same examples after it.
-            labels: `[examples]` Whole numbers from 0.
-            age: The share of the student's life that has passed. Only some teachers see it.
+            before: `[examples, classes]` The logits before the last step. To begin with a new
+                student, give the same as `after`.
+            after: `[examples, classes]` Those of the same examples after it. They must not be just
+                the batch that it trained on.
+            labels: `[examples]` Whole numbers from 0. The shipped teacher can do without them: give
+                it each example's loss, `[examples]`, in place of the logits.
+            age: As for `advise`. The shipped teacher needs none.
         """
-        if self.actions != tuple(step_size.FACTORS):
-            raise UsageError("this teacher does not set step sizes; train one on step-size")
-        size, before, after, share = _finite(rate=rate, before=before, after=after, age=age)
-        labels = np.asarray(labels)
-        if not (labels.size and before.shape == after.shape == (labels.size, *before.shape[-1:])):
-            raise UsageError("give logits of shape [examples, classes] twice, and a label for each")
-        if size.ndim or not size > 0:
+        arrays = finite(rate=rate, before=before, after=after, age=age or 0)
+        before, after = arrays["before"], arrays["after"]
+        if arrays["rate"].ndim or not arrays["rate"] > 0:
             raise UsageError(f"the rate is {rate}; give one number above 0")
-        if labels.ndim != 1 or not np.isin(labels, np.arange(after.shape[1])).all():
-            raise UsageError(f"each label must be a whole number from 0 to {after.shape[1] - 1}")
-        arrays = size, before, after, labels.astype(np.int32), share
-        action = self.actions[self._best(self._step_values(self._weights, *arrays))]
-        return float(np.clip(rate * step_size.FACTORS[action], *step_size.FLOAT_LIMITS))
+        if labels is None:
+            _require_losses(before, after)
+        else:
+            labels = _checked_labels(before, after, np.asarray(labels))
+        factor = self._step_factor(arrays["rate"], before, after, labels, age)
+        return min(max(float(rate) * factor, FLOAT_LIMITS[0]), FLOAT_LIMITS[1])
 
-    def _best(self, values: jax.Array) -> int:
-        if not np.isfinite(numbers := np.asarray(values)).all():
-            raise UsageError(
-                f"the teacher's values are not finite: seed {self.seed} diverged in training, or "
-                "the arrays are far too large"
-            )
-        return int(numbers.argmax())
+    def reset(self) -> None:
+        """Forget the student, to teach a new one."""
+        self._memory = {}
 
-    def _rate(
+    def state_dict(self) -> dict[str, np.ndarray]:
+        """Return all that it remembers, as arrays that `numpy.savez` can store."""
+        state = {"name": self.name, "calls": self._calls, **self._memory}
+        return {name: np.array(value) for name, value in state.items()}
+
+    def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
+        """Go on as the advisor that gave `state` would.
+
+        Args:
+            state: From `state_dict` of an advisor that was made alike, or from `numpy.load`.
+        """
+        arrays = {name: np.array(value) for name, value in state.items()}
+        if (name := str(arrays.pop("name", "no advisor"))) != self.name:
+            raise UsageError(f"that state is of {name}, and this advisor is {self.name}")
+        self._calls, self._memory = int(arrays.pop("calls")), arrays
+
+    def _advise(self, arrays: dict[str, np.ndarray]) -> Any:
+        raise UsageError("this teacher sets step sizes; call its `step_size`")
+
+    def _step_factor(
         self,
-        weights: Weights,
-        inputs: jax.Array,
-        outputs: jax.Array,
-        context: jax.Array,
-        age: jax.Array,
-    ) -> jax.Array:
-        context = jnp.append(context, scaled_age(age, self._settings.sees_age))
-        state = jax.tree.map(lambda x: x[None], MiniState(Behavior(inputs, outputs), context))
-        return jnp.asarray(self._network.apply(weights, state, Codebooks()))
-
-    def _rate_step(
-        self,
-        weights: Weights,
-        rate: jax.Array,
-        before: jax.Array,
-        after: jax.Array,
-        labels: jax.Array,
-        age: jax.Array,
-    ) -> jax.Array:
-        inputs, outputs = step_size.step_behavior(Classification(), before, after, labels)
-        context = step_size.step_context(Classification(), rate, before, after, labels)
-        return self._rate(weights, inputs, outputs, context, age)
+        rate: np.ndarray,
+        before: np.ndarray,
+        after: np.ndarray,
+        labels: np.ndarray | None,
+        age: float | None,
+    ) -> float:
+        raise UsageError('this teacher does not set step sizes; take pretrained("step-size")')
 
 
-def _finite(**named: ArrayLike) -> list[np.ndarray]:
-    """Return the arguments as 32-bit arrays, or raise an error that names one at fault."""
-    arrays = {name: np.asarray(value, np.float32) for name, value in named.items()}
-    for name, array in arrays.items():
-        if not np.isfinite(array).all():
+def on_host(function: Callable) -> Callable:
+    """Compile `function` for the CPU, since a trip to an accelerator would take longer than it."""
+    compiled, cpu = jax.jit(function, compiler_options=UNFUSED_PRODUCTS), jax.devices("cpu")[0]
+
+    def call(*arguments: object) -> Any:
+        with jax.default_device(cpu):
+            return compiled(*arguments)
+
+    return call
+
+
+def finite(**named: ArrayLike) -> dict[str, np.ndarray]:
+    """Return copies of the arguments in 32 bits, or raise an error that names one at fault."""
+    arrays = {}
+    for name, value in named.items():
+        try:
+            with np.errstate(over="ignore"):
+                arrays[name] = np.asarray(value).astype(np.float32)
+        except (ValueError, TypeError, RuntimeError) as error:
+            raise UsageError(f"`{name}` is no array of numbers ({error})") from None
+        if not np.isfinite(arrays[name]).all():
             raise UsageError(f"`{name}` is not finite (NaN or infinity); has the student diverged?")
-    if arrays["age"].ndim or not 0 <= arrays["age"] <= 1:
+    if "age" in arrays and (arrays["age"].ndim or not 0 <= arrays["age"] <= 1):
         raise UsageError(f"the age is {arrays['age']}; give the share of a life, from 0 to 1")
-    return list(arrays.values())
+    return arrays
+
+
+def _require_losses(before: np.ndarray, after: np.ndarray) -> None:
+    if not (before.shape == after.shape == (after.size,) and after.size > 1):
+        raise UsageError(
+            f"`before` and `after` are {before.shape} and {after.shape}; give each the losses of "
+            "the same two or more examples, or give logits and `labels`"
+        )
+    if min(before.min(), after.min()) < 0:
+        raise UsageError("a loss is negative; shift the losses so that the least possible is 0")
+
+
+def _checked_labels(before: np.ndarray, after: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    if not (labels.size and before.shape == after.shape == (labels.size, *before.shape[-1:])):
+        raise UsageError("give logits of shape [examples, classes] twice, and a label for each")
+    if labels.ndim != 1 or not np.isin(labels, np.arange(after.shape[1])).all():
+        raise UsageError(f"each label must be a whole number from 0 to {after.shape[1] - 1}")
+    return labels.astype(np.int32)

@@ -3,9 +3,11 @@
 from rteach.config.method import Method
 from rteach.domains.domain import Domain
 from rteach.mdp import observations, trials
+from rteach.mdp.scores import ScoreObserver
 from rteach.teachers import heuristics
 from rteach.teachers.dqn import DQN
 from rteach.teachers.fixed import Random, Scripted, TargetOnly
+from rteach.teachers.pretrained import PretrainedSettings, PretrainedTasks
 from rteach.teachers.settings import TeacherSettings
 
 _OF_TRIALS = frozenset({"trial_episodes"})
@@ -41,6 +43,15 @@ METHODS = {
         observes="behavior and scores by task",
         evaluates="every task",
     ),
+    "task-scores": Method(
+        DQN,
+        ScoreObserver,
+        TeacherSettings(),
+        summary="DQN that rates each task from the history of the scores alone",
+        ignores=_OF_THE_EMBEDDER - _OF_TRIALS | {"scale_inputs"},
+        observes="scores by task",
+        evaluates="every task",
+    ),
     "l2t": Method(
         DQN,
         observations.SummaryObserver,
@@ -60,6 +71,14 @@ METHODS = {
         tasks="fixed",
         observes="parameters",
         evaluates="nothing",
+    ),
+    "pretrained": Method(
+        PretrainedTasks,
+        ScoreObserver,
+        PretrainedSettings(),
+        summary="the teacher of tasks, or of step sizes, that comes with rteach",
+        observes="scores by task",
+        evaluates="every task",
     ),
     "tscl": Method(
         heuristics.TSCL,

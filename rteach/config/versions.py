@@ -26,6 +26,8 @@ def _source_digest() -> str:
         for file in sorted(package.rglob("*.py")):
             if file.parent.name != "reporting":
                 total.update(file.read_text(encoding="utf-8").encode())
+        for file in sorted(package.rglob("*.npz")):
+            total.update(file.read_bytes())
     return total.hexdigest()[:8]
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import struct
 from numpy.typing import ArrayLike
 from pydantic import Field
 
@@ -20,6 +21,8 @@ from rteach.students import supervised
 from rteach.students.models import GivenModel
 from rteach.students.objectives import LossFunction, Objective, spreads, squashed
 from rteach.students.supervised import Examples, Learned, MLPStudent, Optimiser, SupervisedLearner
+from rteach.teachers.pretrained import shipped_weights, step_size_factor
+from rteach.teachers.step_sizes import Watch
 
 FACTORS = {"halve": 0.5, "keep": 1.0, "double": 2.0}
 FLOAT_LIMITS = (1e-30, 1e30)  # Past these, a 32-bit step size could not come back from 0 or inf.
@@ -71,6 +74,7 @@ class StepSizeStudent(NamedTuple):
     steps: jax.Array
     before: jax.Array  # outputs on the scored examples, before the last step
     after: jax.Array
+    watch: Watch | None = None  # the shipped teacher's record of it
 
 
 def step_behavior(
@@ -137,7 +141,9 @@ class StepSize(Process):
         batch = self.examples.at(jax.random.randint(key, (size,), 0, len(self.examples.labels)))
         learned = self.learner.step(student.learned, batch, rate, jax.random.fold_in(key, 0))
         outputs = self.learner.outputs(learned, self.scored)
-        return StepSizeStudent(learned, rate, student.steps + 1, student.after, outputs)
+        return StepSizeStudent(
+            learned, rate, student.steps + 1, student.after, outputs, student.watch
+        )
 
     def score(self, student: StepSizeStudent, action: jax.Array, key: jax.Array) -> jax.Array:
         return self.learner.objective.scores(student.after, self.scored.labels).mean()
@@ -153,6 +159,25 @@ class StepSize(Process):
 
     def parameters(self, student: StepSizeStudent) -> Weights:
         return student.learned.weights
+
+
+class Steered(StepSize):
+    """The shipped teacher sets the step size, since it has finer actions than `FACTORS`."""
+
+    weights: Weights = struct.field(kw_only=True)
+
+    def init(self, key: jax.Array) -> StepSizeStudent:
+        student = super().init(key)
+        return student._replace(watch=Watch.of(self._losses(student.after)))
+
+    def train(self, student: StepSizeStudent, action: jax.Array, key: jax.Array) -> StepSizeStudent:
+        assert student.watch is not None
+        watch, factor = step_size_factor(self.weights, student.watch)
+        student = super().train(student._replace(rate=student.rate * factor), action, key)
+        return student._replace(watch=watch.after_step(watch.losses, self._losses(student.after)))
+
+    def _losses(self, outputs: jax.Array) -> jax.Array:
+        return self.learner.objective.losses(outputs, self.scored.labels)
 
 
 @cache
@@ -175,6 +200,10 @@ def _scheduled(process: StepSize, schedule: Constant | Cosine) -> StepSize:
     return process.replace(schedule=schedule)
 
 
+def _steered(process: StepSize, settings: Settings) -> Steered:
+    return Steered(**vars(process), weights=shipped_weights("step-size"))
+
+
 DOMAIN = Domain(
     build,
     StepSizeSettings(),
@@ -182,6 +211,12 @@ DOMAIN = Domain(
     recipes={"thesis": {"episodes": 100, "easiest_first": False}},
     methods=("pe-actions", "constant", "cosine", "random", "target-only"),
     baselines={
+        "pretrained": Baseline(
+            "the teacher of tasks, or of step sizes, that comes with rteach",
+            Settings(),
+            _steered,
+            observes="losses",
+        ),
         "constant": Baseline("in step-size, a fixed one", Constant(), _scheduled),
         "cosine": Baseline("in step-size, a warm-up and a cosine decay", Cosine(), _scheduled),
     },

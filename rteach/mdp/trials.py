@@ -5,7 +5,7 @@ from typing import NamedTuple, override
 import jax
 import jax.numpy as jnp
 
-from rteach.aliases import Observation, Student
+from rteach.aliases import Observation, PyTree, Student
 from rteach.batching import select
 from rteach.mdp.episode import EpisodeState
 from rteach.mdp.observations import Observer, context, with_small_codes
@@ -58,8 +58,8 @@ class TaskHistory(NamedTuple):
 
 
 class TaskStates(NamedTuple):
-    behavior: Behavior  # [tasks, pairs, ...]
-    history: TaskHistory | None  # [tasks] for the next observation; no network reads it
+    behavior: Behavior | None  # [tasks, pairs, ...]
+    history: PyTree  # [tasks] for the next observation; no network reads it
     features: jax.Array  # [tasks, features]
     context: jax.Array  # [features]
 

@@ -61,9 +61,11 @@ class QNetwork(nn.Module):
         embed = Embedder(self.width, self.pooling, name="embedder")
         if isinstance(states, TaskStates):
             # Every layer treats the tasks alike, so their number and order do not matter.
-            sets = merge_axes(states.behavior)
-            embedding = embed(sets, codebooks).reshape(*states.features.shape[:2], -1)
-            tasks = nn.relu(normalise(linear(jnp.dstack([embedding, states.features]))))
+            x = states.features
+            if states.behavior is not None:
+                embedding = embed(merge_axes(states.behavior), codebooks)
+                x = jnp.dstack([embedding.reshape(*x.shape[:2], -1), x])
+            tasks = nn.relu(normalise(linear(x)))
             overall = [tasks.mean(axis=1), _largest(tasks), tasks[:, self.target], states.context]
             self.sow("intermediates", "embedding", jnp.hstack(overall[:-1]))
             x = linear(tasks[:, : self.actions]) + linear(jnp.hstack(overall))[:, None]

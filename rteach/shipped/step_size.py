@@ -1,0 +1,183 @@
+"""What the shipped step-size teacher trains on: random problems, from good and bad step sizes.
+
+A problem's goal is what the best constant step size reaches in a random number of steps. The
+teacher loses 1 at each decision. Decisions thin out, so that is about the logarithm of the steps.
+"""
+
+from functools import cache
+from typing import NamedTuple, override
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from rteach._jax.products import safe_jit
+from rteach.aliases import Observation, PyTree, Weights
+from rteach.batching import take
+from rteach.config.method import Method
+from rteach.domains.domain import Domain
+from rteach.mdp.episode import EpisodeState
+from rteach.mdp.observations import Observer
+from rteach.process import Behavior, Process, View
+from rteach.settings import Count, Settings
+from rteach.shipped.networks import INPUTS, OUTPUTS, POINTS, SCORED, Problem, between
+from rteach.teachers.dqn import DQN
+from rteach.teachers.pretrained import STEP_SIZE
+from rteach.teachers.step_sizes import ACTIONS, DOUBLINGS, Watch
+
+_DECISIONS = 34  # They span about 450 steps.
+_STEPS = 15, 300  # that the best constant takes
+
+
+class Tuned(NamedTuple):
+    number: jax.Array
+    rate: jax.Array
+    goal: jax.Array  # a shortfall
+    steps: jax.Array
+
+
+class Probes(NamedTuple):
+    """What a user shows the teacher."""
+
+    count: jax.Array
+    are_redrawn: jax.Array  # at every step
+    floor: jax.Array  # [scored] a loss that no training removes, as in fine-tuning
+
+    def shown(self, losses: jax.Array, age: jax.Array) -> jax.Array:
+        return jnp.roll(losses + self.floor, self.are_redrawn * 97 * age)
+
+    @property
+    def mask(self) -> jax.Array:
+        return jnp.arange(SCORED) < self.count
+
+
+class Student(NamedTuple):
+    problem: Problem
+    probes: Probes
+    start: jax.Array  # its first shortfall
+    goal: jax.Array
+    learned: PyTree
+    rate: jax.Array
+    losses: jax.Array
+    shortfall: jax.Array  # It stays once it is at the goal.
+    watch: Watch
+
+
+class RandomProblems(Process):
+    points: jax.Array
+    tuned: Tuned
+
+    @override
+    def init(self, key: jax.Array) -> Student:
+        keys = jax.random.split(key, 3)
+        which, is_good, error, count, redrawn, floored, floor = jax.random.uniform(keys[0], (7,))
+        tuned = take(self.tuned, (which * len(self.tuned.rate)).astype(int))
+        factor = jnp.where(is_good < 0.35, between(0.7, 1.4, error), between(1 / 200, 25, error))
+        floor = (floored < 0.2) * between(0.3, 10, floor) * jax.random.uniform(keys[1], (SCORED,))
+        probes = Probes(between(8, 4 * SCORED, count), redrawn < 0.15, floor)
+        return self.student(tuned, tuned.rate * factor, probes, keys[2])
+
+    def student(self, tuned: Tuned, rate: jax.Array, probes: Probes, key: jax.Array) -> Student:
+        problem = Problem.numbered(tuned.number, self.points)
+        learned = problem.init(key)
+        losses, start = problem.measure(learned)
+        watch = Watch.of(probes.shown(losses, jnp.int32(0)), probes.mask)
+        return Student(problem, probes, start, tuned.goal, learned, rate, losses, start, watch)
+
+    @override
+    def train(self, student: Student, action: jax.Array, key: jax.Array) -> Student:
+        watch, factor = student.watch.after_decision(action)
+        problem, probes, rate = student.problem, student.probes, student.rate * factor
+
+        def step(carry: PyTree) -> PyTree:
+            learned, before, _, watch = carry
+            learned = problem.step(learned, rate, self.points, jax.random.fold_in(key, watch.age))
+            after, shortfall = problem.measure(learned)
+            shown = probes.shown(before, watch.age), probes.shown(after, watch.age)
+            return learned, after, shortfall, watch.after_step(*shown, probes.mask)
+
+        def going(carry: PyTree) -> jax.Array:
+            *_, shortfall, watch = carry
+            return ((watch.waited == 0) | ~watch.is_due) & (shortfall > student.goal)
+
+        carry = student.learned, student.losses, student.shortfall, watch
+        learned, losses, shortfall, watch = jax.lax.while_loop(going, step, carry)
+        return student._replace(
+            learned=learned, rate=rate, losses=losses, shortfall=shortfall, watch=watch
+        )
+
+    @override
+    def score(self, student: Student, action: jax.Array, key: jax.Array) -> jax.Array:
+        """The share of the way to the goal, in logarithms. A student that has blown up is lost."""
+        start = jnp.maximum(student.start, 1.2 * student.goal)
+        share = jnp.log(start / student.shortfall) / jnp.log(start / student.goal)
+        share = jnp.where(student.shortfall <= student.goal, 1, share.clip(-0.5, 0.999))
+        return jnp.where(student.shortfall < 1e4 * start, share, jnp.nan)
+
+    @override
+    def behavior(self, student: Student, view: View, key: jax.Array) -> Behavior:
+        rows = jnp.arange(view.pairs) % SCORED
+        return Behavior(student.watch.losses[rows, None], student.watch.changes[rows, None])
+
+    @override
+    def context(self, student: Student) -> jax.Array:
+        return student.watch.features()
+
+    @override
+    def parameters(self, student: Student) -> Weights:
+        return student.learned[0]
+
+
+def _tuned(points: jax.Array, number: jax.Array) -> tuple[Tuned, jax.Array]:
+    """The best of seven rates that a search climbs through, and how far it brings the shortfall."""
+    problem = Problem.numbered(number, points)
+    length_key, init_key, key = jax.random.split(jax.random.fold_in(jax.random.key(number), 1), 3)
+    steps = between(*_STEPS, jax.random.uniform(length_key)).astype(int)
+    new = problem.init(init_key)
+
+    def reached(rate: jax.Array) -> jax.Array:
+        def step(age: jax.Array, learned: PyTree) -> PyTree:
+            return problem.step(learned, rate, points, jax.random.fold_in(key, age))
+
+        shortfall = problem.measure(jax.lax.fori_loop(0, steps, step, new))[1]
+        return jnp.where(jnp.isfinite(shortfall), shortfall, jnp.inf)
+
+    def narrow(best: tuple, factors: jax.Array) -> tuple[tuple, None]:
+        rates = jnp.append(best[0], best[0] * factors)
+        shortfalls = jnp.append(best[1], jax.lax.map(reached, rates[1:]))
+        return take((rates, shortfalls), shortfalls.argmin()), None
+
+    usual, factors = problem.optimiser.usual_rate, jnp.array([[1 / 4, 4], [1 / 2, 2], [0.7, 1.4]])
+    (rate, goal), _ = jax.lax.scan(narrow, (usual, reached(usual)), factors)
+    return Tuned(number, rate, goal, steps), goal / problem.measure(new)[1]
+
+
+@cache
+def problems(count: int) -> tuple[np.ndarray, Tuned]:
+    """Those of the first `count` on which a student gains a quarter or more, but not everything."""
+    points = np.random.default_rng(0).standard_normal((POINTS, INPUTS + OUTPUTS), np.float32)
+    tune = safe_jit(lambda points: jax.lax.map(lambda n: _tuned(points, n), np.arange(count)))
+    tuned, left = jax.device_get(tune(points))
+    return points, take(tuned, (left < 0.75) & (left > 0.002) & (tuned.goal > 0.012))
+
+
+class ProblemSettings(Settings):
+    problems: Count = 1500
+    """Problems to draw and tune."""
+
+
+def build(settings: ProblemSettings, student: Settings) -> RandomProblems:
+    keep, (points, tuned) = DOUBLINGS.index(0), problems(settings.problems)
+    return RandomProblems(ACTIONS, keep, _DECISIONS, 1.0, points, tuned, score_range=(0.0, 1.0))
+
+
+class ContextObserver(Observer):
+    @override
+    def observe(
+        self, process: Process, episode: EpisodeState, results: list, key: jax.Array
+    ) -> Observation:
+        return process.context(episode.student)
+
+
+DOMAIN = Domain(build, ProblemSettings(), aim="steps")
+METHOD = Method(DQN, ContextObserver, STEP_SIZE, name="step-size")

@@ -1,0 +1,58 @@
+"""The teachers whose weights come with rteach, in `rteach/shipped`."""
+
+from functools import cache
+from importlib.resources import files
+from typing import Self, override
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from flax.traverse_util import unflatten_dict
+
+from rteach.aliases import Observation, OwnSettings, Weights
+from rteach.mdp.observations import Observer
+from rteach.process import Codebooks, Process
+from rteach.settings import Count, Settings
+from rteach.teachers.networks import QNetwork
+from rteach.teachers.settings import TeacherSettings
+from rteach.teachers.step_sizes import DOUBLINGS, Watch
+from rteach.teachers.teacher import Teacher, TeacherState
+
+# The networks' shapes.
+STEP_SIZE = TeacherSettings(width=48, layer_norm=True, dueling=True)
+TASKS = TeacherSettings(width=32, layer_norm=True, dueling=True)
+
+
+@cache
+def shipped_weights(name: str) -> Weights:
+    with (files("rteach.shipped") / f"{name}.npz").open("rb") as file:
+        return unflatten_dict(dict(np.load(file)), sep="/")
+
+
+class PretrainedSettings(Settings):
+    trial_episodes: Count = 64
+    """Episodes on each task, at each step, that give its score and its success rate."""
+
+
+class PretrainedTasks(Teacher):
+    """The shipped teacher of tasks. It learns nothing more."""
+
+    weights: Weights = struct.field(default=None, kw_only=True)
+
+    @classmethod
+    @override
+    def of(cls, process: Process, observer: Observer, settings: OwnSettings) -> Self:
+        return super().of(process, observer, settings).replace(weights=shipped_weights("tasks"))
+
+    @override
+    def act(self, state: TeacherState, observations: Observation, key: jax.Array) -> jax.Array:
+        network = QNetwork.of(TASKS, self.actions, self.target)
+        return jnp.argmax(network.apply(self.weights, observations, Codebooks()), axis=1)
+
+
+def step_size_factor(weights: Weights, watch: Watch) -> tuple[Watch, jax.Array]:
+    """Return the record and the shipped teacher's factor on the step size, before a step."""
+    network = QNetwork.of(STEP_SIZE, len(DOUBLINGS), target=0)
+    values = network.apply(weights, watch.features()[None], Codebooks())
+    return watch.after_decision(jnp.argmax(values))
