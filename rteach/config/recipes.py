@@ -25,7 +25,6 @@ def _fixed(domain: Domain) -> Changes:
         "student_spread": domain.student_spread,
         # Either sums to what the domain aims at: the steps to the threshold, or the AUC lost.
         "reward": "lp" if domain.aim == "steps" else "regret",
-        "task_progress": 1.5,
         "target_progress": 6.0,
         "relative_scores": True,
         "easiest_first": False,
@@ -52,6 +51,7 @@ def _fixed(domain: Domain) -> Changes:
 def _derived(settings: TrainingSettings, process: Process) -> Changes:
     lives, reward = settings.episodes, as_reward(settings.reward)
     students = min(max(lives // _LIVES_IN_A_ROW, 1), 16)
+    horizon = min(lives**0.5 / 2 + 0.5, 20)  # in iterations
     changes = {
         "students": students,
         "updates": max(4 // students, 1),
@@ -60,8 +60,10 @@ def _derived(settings: TrainingSettings, process: Process) -> Changes:
         # A student that is stuck costs as much as several that learn.
         "life_limit": max(30, 2 * process.iterations // 5) if process.graduates else 0,
         # With few lives, a teacher that looks far ahead, or has large weights, fits their luck.
-        "discount": round(1 - 1 / min(lives**0.5 / 2 + 0.5, 20), 3),
+        "discount": round(1 - 1 / horizon, 3),
         "weight_decay": round(min(100 / lives, 5), 3),
+        # Progress on a task is a hint at later gains, which a far-sighted teacher needs less.
+        "task_progress": round(8 / horizon, 2),
     }
     if reward and not reward.uses_progress:  # Nothing then hints at what pays later.
         changes |= {"discount": 0.95, "return_steps": 8}

@@ -214,8 +214,6 @@ DOMAIN = Domain(
         "exp3s": {"epsilon": 0.3},
         "plr": {"temperature": 1.0, "staleness": 0.7},
     },
-    # pe-actions has no history, by which to tell a good source before the student knows much.
-    methods=tuple(name for name in Domain.methods if name != "pe-actions"),
     budget=400,
 )
 

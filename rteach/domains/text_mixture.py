@@ -84,7 +84,16 @@ def _domain(corpus: Callable[[], Corpus], settings: Mapping[str, SettingValue]) 
             "plr": {"temperature": 10.0},
         },
         test_students=2,
-        methods=(*(name for name in sampling.DOMAIN.methods if name != "hand-built"), "odm"),
+        methods=(
+            "pe-tasks",
+            "tscl",
+            "exp3s",
+            "learnability",
+            "plr",
+            "odm",
+            "random",
+            "target-only",
+        ),
         budget=20,
     )
 

@@ -1,9 +1,11 @@
 """The settings of a learned teacher and of its training. The defaults are the thesis's."""
 
+from collections.abc import Mapping
 from typing import Annotated
 
 from pydantic import Field, PlainSerializer, PlainValidator
 
+from rteach.aliases import SettingValue
 from rteach.errors import known
 from rteach.mdp.rewards import REWARDS, Reward
 from rteach.settings import Count, NonNegative, Positive, Rate, Settings, Share
@@ -22,7 +24,7 @@ def _reward(given: object) -> str | Reward:
 class TrainingSettings(Settings):
     """How any teacher that learns is trained. Subclass it for the settings of your own.
 
-    A `Method` with such settings is trained before it is tested. Recipes and domains set these
+    A `Method` with such settings is trained before it is tested. Recipes set these
     fields, unless the method gives them values of its own. `rteach list DOMAIN` shows them.
     """
 
@@ -50,8 +52,14 @@ class TrainingSettings(Settings):
     """Keep the weights that teach this many students best; 0 for the thesis's rule."""
 
 
+def stored[Own: Settings](kind: type[Own], values: Mapping[str, SettingValue]) -> Own:
+    """Return the settings in a run folder. Format 1 may have one more, which only trained."""
+    retired = {"stickiness"} - kind.model_fields.keys()
+    return kind.model_validate({key: x for key, x in values.items() if key not in retired})
+
+
 class TeacherSettings(TrainingSettings):
-    """The settings of `DQN` and of its observers. Recipes and domains set all of them."""
+    """The settings of `DQN` and of its observers. Recipes set all of them."""
 
     mini_state: Count = 100
     """Input-output pairs that the embedder sees; for pe-tasks, on each task."""
@@ -99,5 +107,3 @@ class TeacherSettings(TrainingSettings):
     """Its factor at each step, from the first update."""
     epsilon_floor: Share = 0.01
     """Where it stops falling."""
-    stickiness: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    """The chance, in training only, of repeating a student's last action."""
