@@ -17,5 +17,6 @@ from rteach.storage.weights import SavedTeachers
 sweep, name = sys.argv[1:]
 (manifest,) = Path(sweep).rglob("run.json")
 saved = SavedTeachers(RunFolder(manifest.parent), name)
-weights = flatten_dict(saved.load([saved.best_seed()]).weights, sep="/")
+layers = saved.load([saved.best_seed()]).weights["params"]
+weights = flatten_dict({"params": layers.get("shipped", layers)}, sep="/")  # without any critic
 np.savez(files("rteach.shipped") / f"{name}.npz", **{path: x[0] for path, x in weights.items()})

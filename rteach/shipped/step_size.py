@@ -7,6 +7,7 @@ teacher loses 1 at each decision. Decisions thin out, so that is about the logar
 from functools import cache
 from typing import NamedTuple, override
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -18,14 +19,16 @@ from rteach.config.method import Method
 from rteach.domains.domain import Domain
 from rteach.mdp.episode import EpisodeState
 from rteach.mdp.observations import Observer
-from rteach.process import Behavior, Process, View
+from rteach.process import Behavior, Codebooks, Process, View
 from rteach.settings import Count, Settings
 from rteach.shipped.networks import INPUTS, OUTPUTS, POINTS, SCORED, Problem, between
 from rteach.teachers.dqn import DQN
+from rteach.teachers.networks import QNetwork
 from rteach.teachers.pretrained import STEP_SIZE
 from rteach.teachers.step_sizes import ACTIONS, DOUBLINGS, Watch
 
 _DECISIONS = 34  # They span about 450 steps.
+_SECRETS = 8
 _STEPS = 15, 300  # that the best constant takes
 
 
@@ -55,12 +58,21 @@ class Student(NamedTuple):
     problem: Problem
     probes: Probes
     start: jax.Array  # its first shortfall
-    goal: jax.Array
+    tuned: Tuned
     learned: PyTree
     rate: jax.Array
     losses: jax.Array
-    shortfall: jax.Array  # It stays once it is at the goal.
+    shortfall: jax.Array
     watch: Watch
+
+    @property
+    def progress(self) -> jax.Array:
+        """The share of the way to the goal, in logarithms. A student that has blown up is lost."""
+        goal = self.tuned.goal
+        start = jnp.maximum(self.start, 1.2 * goal)
+        share = jnp.log(start / self.shortfall) / jnp.log(start / goal)
+        share = jnp.where(self.shortfall <= goal, 1, share.clip(-0.5, 0.999))
+        return jnp.where(self.shortfall < 1e4 * start, share, jnp.nan)
 
 
 class RandomProblems(Process):
@@ -82,7 +94,7 @@ class RandomProblems(Process):
         learned = problem.init(key)
         losses, start = problem.measure(learned)
         watch = Watch.of(probes.shown(losses, jnp.int32(0)), probes.mask)
-        return Student(problem, probes, start, tuned.goal, learned, rate, losses, start, watch)
+        return Student(problem, probes, start, tuned, learned, rate, losses, start, watch)
 
     @override
     def train(self, student: Student, action: jax.Array, key: jax.Array) -> Student:
@@ -98,7 +110,7 @@ class RandomProblems(Process):
 
         def going(carry: PyTree) -> jax.Array:
             *_, shortfall, watch = carry
-            return ((watch.waited == 0) | ~watch.is_due) & (shortfall > student.goal)
+            return ((watch.waited == 0) | ~watch.is_due) & (shortfall > student.tuned.goal)
 
         carry = student.learned, student.losses, student.shortfall, watch
         learned, losses, shortfall, watch = jax.lax.while_loop(going, step, carry)
@@ -108,11 +120,7 @@ class RandomProblems(Process):
 
     @override
     def score(self, student: Student, action: jax.Array, key: jax.Array) -> jax.Array:
-        """The share of the way to the goal, in logarithms. A student that has blown up is lost."""
-        start = jnp.maximum(student.start, 1.2 * student.goal)
-        share = jnp.log(start / student.shortfall) / jnp.log(start / student.goal)
-        share = jnp.where(student.shortfall <= student.goal, 1, share.clip(-0.5, 0.999))
-        return jnp.where(student.shortfall < 1e4 * start, share, jnp.nan)
+        return student.progress
 
     @override
     def behavior(self, student: Student, view: View, key: jax.Array) -> Behavior:
@@ -121,7 +129,19 @@ class RandomProblems(Process):
 
     @override
     def context(self, student: Student) -> jax.Array:
-        return student.watch.features()
+        """What the teacher sees, and then what only its critic does."""
+        tuned, optimiser = student.tuned, student.problem.optimiser
+        secrets = [
+            2 * student.progress,
+            jnp.arcsinh(4 * jnp.log(student.shortfall / tuned.goal)),
+            jnp.log(student.start / tuned.goal),
+            jnp.arcsinh(jnp.log2(student.rate / tuned.rate)),
+            jnp.log(tuned.steps) - 4,
+            jnp.log((student.watch.age + 1) / tuned.steps),
+            optimiser.is_adaptive,
+            optimiser.momentum,
+        ]
+        return jnp.append(student.watch.features(), jnp.array(secrets).clip(-6, 6))
 
     @override
     def parameters(self, student: Student) -> Weights:
@@ -179,5 +199,29 @@ class ContextObserver(Observer):
         return process.context(episode.student)
 
 
+class InformedCritic(nn.Module):
+    """Q-values whose common part also knows the problem, which makes its targets less noisy.
+
+    That part cannot change which action is best, so only the other is shipped.
+    """
+
+    actions: int
+
+    @nn.compact
+    def __call__(self, states: jax.Array, codebooks: Codebooks) -> jax.Array:
+        self.sow("intermediates", "embedding", states)
+        shipped = QNetwork.of(STEP_SIZE, self.actions, 0).copy(name="shipped", parent=self)
+        advantages = shipped(states[:, :-_SECRETS], codebooks)
+        value = QNetwork(1, STEP_SIZE.width, layer_norm=True)(states, codebooks)
+        return value + advantages - advantages.mean(axis=1, keepdims=True)
+
+
+class InformedDQN(DQN):
+    @property
+    @override
+    def network(self) -> InformedCritic:  # type: ignore[override]
+        return InformedCritic(self.actions)
+
+
 DOMAIN = Domain(build, ProblemSettings(), aim="steps")
-METHOD = Method(DQN, ContextObserver, STEP_SIZE, name="step-size")
+METHOD = Method(InformedDQN, ContextObserver, STEP_SIZE, name="step-size")
