@@ -1,7 +1,7 @@
-"""A saved teacher steers a PyTorch optimiser, on new Gaussian data and on digits.
+"""A teacher steers a PyTorch optimiser, on Gaussian data and on digits.
 
-rteach compare step-size
-python examples/torch_step_size.py runs/step-size
+python examples/torch_step_size.py                 # the shipped teacher
+python examples/torch_step_size.py runs/step-size  # yours, from `rteach compare step-size`
 """
 
 import sys
@@ -44,9 +44,9 @@ def steps_to_fit(data, rate, seed, teacher=None):
     return STEPS
 
 
-def main(run):
+def main(run=None):
     torch.set_num_threads(1)  # the model is tiny
-    teacher = rteach.load_teacher(run)
+    teacher = rteach.load_teacher(run) if run else rteach.pretrained("step-size")
     print(f"Steps to 95% accuracy, at most {STEPS}: the mean and its standard error")
     for data in DATA:
         for rate in (1e-4, 1e-3, 5e-3, 2e-2, 0.5):
@@ -57,4 +57,4 @@ def main(run):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -116,8 +116,10 @@ def test_a_loaded_teacher_advises_from_numpy_as_it_acts_in_jax(step_size_run):
     weights = jax.tree.map(lambda x: x[0], saved.weights)
     states = jax.jit(loop.reset, static_argnums=0)(40, key()).observation
     states = jax.tree.map(lambda x: 30 * np.random.default_rng(0).normal(size=x.shape), states)
+    ages = np.arange(40) % 11 / loop.teacher.iterations
+    states.context[:, -1] = 4 * ages - 1
     expected = loop.teacher.values(weights, states).argmax(axis=1).tolist()
-    advised = list(map(teacher.advise, *states.behavior, states.context))
+    advised = list(map(teacher.advise, *states.behavior, states.context[:, :-1], ages))
     assert advised == expected
     assert len(set(advised)) > 1
     with pytest.raises(UsageError, match="unlike those it was trained on"):
