@@ -39,7 +39,8 @@ def fine_tune(seed, teacher=None, steps=30):
     """Return the test loss, and how many batches' worth each source gave."""
     tokenizer, generator = AutoTokenizer.from_pretrained(MODEL), np.random.default_rng(seed)
     *sources, validation, test = (windows(text, tokenizer) for text in texts())
-    sources = [sources[n] for n in (order := generator.permutation(len(sources)))]
+    order = generator.permutation(len(sources))  # so that the best has no fixed place
+    sources = [sources[n] for n in order]
     model = AutoModelForCausalLM.from_pretrained(MODEL).requires_grad_(False)
     trained = model.transformer.h[-2:].requires_grad_()  # Two blocks, so that a CPU will do.
     optimiser, used = torch.optim.Adam(trained.parameters(), 3e-4), np.zeros(len(sources))

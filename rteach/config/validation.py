@@ -27,6 +27,9 @@ def require_valid(source: Source) -> None:
         for name in domain.draws:
             _exact("key of Domain.draws:", name, dict(domain.student))
         _exact("aim", domain.aim, get_args(Aim))
+        for name in ("budget", "student_spread"):
+            if not getattr(domain, name) >= 1:
+                raise UsageError(f"Domain.{name} is {getattr(domain, name)}; give 1 or more")
         _check_recipes(domain)
     except UsageError as error:
         raise UsageError(f"{source.name}: {error}") from None
