@@ -1,6 +1,7 @@
-"""Problems that the shipped step-size teacher never trains on. They were fixed before it was.
+"""Problems that the shipped step-size teacher never trains on.
 
-Its own students are MLPs on synthetic data, under SGD, momentum, Adam or RMSProp.
+`HELD_OUT` were fixed before it was trained, and had no part in its design. `DEVELOPMENT` did: its
+training problems were widened after an earlier teacher had failed on some of them.
 """
 
 from collections.abc import Callable
@@ -52,6 +53,29 @@ class Recurrent(nn.Module):
         return nn.Dense(10)(nn.RNN(nn.GRUCell(32))(x.reshape(-1, 8, 8))[:, -1])
 
 
+class Residual(nn.Module):
+    @nn.compact
+    def __call__(self, x):
+        x = nn.Dense(32)(x)
+        for _ in range(3):
+            x += MLP((64, 32), nn.gelu)(nn.LayerNorm()(x))
+        return nn.Dense(10)(nn.LayerNorm()(x))
+
+
+class Attention(nn.Module):
+    @nn.compact
+    def __call__(self, x):
+        rows = nn.Dense(24)(x.reshape(-1, 4, 16)) + nn.Embed(4, 24)(jnp.arange(4))
+        rows += nn.MultiHeadAttention(2)(nn.LayerNorm()(rows))
+        return MLP((48, 10))(rows.mean(axis=1))
+
+
+class NextByte(nn.Module):
+    @nn.compact
+    def __call__(self, x):
+        return nn.Dense(128)(nn.RNN(nn.LSTMCell(32))(nn.Embed(128, 16)(x)))
+
+
 def standardised(x):
     return (x - x.mean(axis=0)) / x.std(axis=0)
 
@@ -71,15 +95,15 @@ def diabetes():
     return inputs, standardised(targets)[:, None]
 
 
-def photograph():
+def photograph(name="flower.jpg"):
     """From a pixel's place to its colour."""
-    colours = datasets.load_sample_image("flower.jpg")[::16, ::16] / 255
+    colours = datasets.load_sample_image(name)[::16, ::16] / 255
     places = np.indices(colours.shape[:2]).reshape(2, -1).T
     return standardised(places), standardised(colours.reshape(-1, 3))
 
 
-def prose():
-    text = np.frombuffer(" ".join(topics["execmodel"].split()).encode(), np.uint8)
+def prose(topic="execmodel"):
+    text = np.frombuffer(" ".join(topics[topic].split()).encode(), np.uint8)
     windows = text[: 128 * 17].reshape(128, 17).astype(np.int32)
     return windows[:, :-1], windows[:, 1:]
 
@@ -95,6 +119,24 @@ def parity():
     return 2.0 * bits - 1, bits[:, :3].sum(axis=1) % 2
 
 
+def pictures():
+    return digits()[0][:500], digits()[0][:500]
+
+
+def moons():
+    inputs, labels = datasets.make_moons(500, noise=0.1, random_state=0)
+    return standardised(inputs), labels
+
+
+def friedman():
+    inputs, targets = datasets.make_friedman1(1000, noise=0.5, random_state=0)
+    return inputs, standardised(targets)[:, None]
+
+
+def huber(outputs, targets):
+    return optax.huber_loss(outputs, targets).mean(axis=1)
+
+
 def squared(outputs, targets):
     return jnp.square(outputs - targets).mean(axis=1)
 
@@ -108,7 +150,7 @@ wine, cancer, iris = (
     partial(table, load)
     for load in (datasets.load_wine, datasets.load_breast_cancer, datasets.load_iris)
 )
-PROBLEMS = {
+DEVELOPMENT = {
     "digits, wide MLP, Adam": Problem(MLP((128, 128, 10)), optax.adam, digits, 64, 1000, 0.98),
     "digits, linear, SGD": Problem(MLP((10,)), optax.sgd, digits, 32, 256, 0.97),
     "digits, convolutions, momentum": Problem(Convolutional(), momentum, digits, 32, 128, 0.97),
@@ -126,3 +168,27 @@ PROBLEMS = {
     "spirals, Lion": Problem(MLP((64, 64, 2), nn.gelu), optax.lion, spirals, 64, 400, 0.95),
     "parity, SGD": Problem(MLP((64, 2)), optax.sgd, parity, 64, 128, 0.99),
 }
+china, formats = partial(photograph, "china.jpg"), partial(prose, "formatstrings")
+HELD_OUT = {
+    "digits, residual, NAdam": Problem(Residual(), optax.nadam, digits, 32, 200, 0.98),
+    "digits, attention, Adam": Problem(Attention(), optax.adam, digits, 64, 500, 0.95),
+    "digits, convolutions, RMSProp": Problem(Convolutional(), optax.rmsprop, digits, 16, 64, 0.95),
+    "digits, autoencoder, Adam": Problem(
+        MLP((64, 12, 64, 64)), optax.adam, pictures, 32, 100, 0.022, squared
+    ),
+    "wine, momentum": Problem(MLP((32, 32, 3), nn.softplus), momentum, wine, 16, 178, 0.99),
+    "breast cancer, Adamax": Problem(MLP((64, 2), nn.sigmoid), optax.adamax, cancer, 64, 100, 0.99),
+    "iris, SGD": Problem(MLP((32, 3)), optax.sgd, iris, 128, 150, 0.975),
+    "diabetes, Huber, Nesterov": Problem(
+        MLP((128, 128, 1)), nesterov, diabetes, 64, 32, 0.15, huber
+    ),
+    "photograph, sines, Adam": Problem(
+        MLP((64, 64, 3), jnp.sin), optax.adam, china, 256, 1000, 0.2, squared
+    ),
+    "prose, LSTM, Adam": Problem(NextByte(), optax.adam, formats, 16, 64, 1.8, next_byte),
+    "moons, Adadelta": Problem(MLP((32, 32, 2), nn.tanh), optax.adadelta, moons, 32, 256, 0.99),
+    "Friedman, AdaBelief": Problem(
+        MLP((64, 64, 1), nn.silu), optax.adabelief, friedman, 32, 128, 0.1, squared
+    ),
+}
+PROBLEMS = DEVELOPMENT | HELD_OUT

@@ -13,7 +13,7 @@ import jax
 import numpy as np
 import optax
 import pandas as pd
-from problems import PROBLEMS
+from problems import HELD_OUT, PROBLEMS
 
 import rteach
 
@@ -91,7 +91,7 @@ def tune():
     print("problem,rate,steps")
     for name in PROBLEMS:
         means = {}
-        for spacing, reach in ((2, range(-10, 4, 2)), (1, (-1, 1)), (0.5, (-0.5, 0.5))):
+        for spacing, reach in ((2, range(-10, 6, 2)), (1, (-1, 1)), (0.5, (-0.5, 0.5))):
             centre = 0 if spacing == 2 else min(means, key=means.get)
             for power in sorted((centre + each for each in reach), key=lambda p: abs(p + 5)):
                 limit = int(min(LIMIT, 3 * min(means.values(), default=LIMIT)))
@@ -113,7 +113,8 @@ def test(methods):
             ways["cosine", start] = {"rate": tuned * factor, "schedule": cosine}
             ways["pretrained", start] = {"rate": tuned * factor}
         for (method, start), way in ways.items():
-            if methods and method not in methods:
+            is_needed = name in HELD_OUT or method in ("constant", "pretrained")
+            if not is_needed or (methods and method not in methods):
                 continue
             teacher = rteach.pretrained("step-size") if method == "pretrained" else None
             for seed in SEEDS:
@@ -125,9 +126,10 @@ def table():
     rows = pd.read_csv(HERE.parent / "results" / "pretrained-step-size.csv")
     means = rows.pivot_table("steps", "problem", ["method", "start"], sort=False)
     shares = means.div(means["constant", "tuned"], axis=0)
-    shares.loc["geometric mean"] = np.exp(np.log(shares).mean())
-    shares["constant", "tuned"] = means["constant", "tuned"]
-    print(shares.round(2).to_string())
+    for part in (shares[shares.index.isin(HELD_OUT)], shares[~shares.index.isin(HELD_OUT)]):
+        part.loc["geometric mean"] = np.exp(np.log(part).mean())
+        part["constant", "tuned"] = means["constant", "tuned"]
+        print(part.dropna(axis=1, how="all").round(2).to_string())
 
 
 if __name__ == "__main__":
