@@ -14,7 +14,14 @@ from rteach.aliases import Weights
 
 INPUTS, WIDTH, OUTPUTS, BATCH, SCORED, POINTS = 16, 48, 10, 64, 256, 8192
 _DEEPEST, _FEATURES, _CLUSTERS = 4, 32, 30
-_ACTIVATIONS = (jax.nn.relu, jax.nn.relu, jnp.tanh, jax.nn.hard_silu, jax.nn.leaky_relu)
+
+
+def _attending(x: jax.Array) -> jax.Array:
+    """Units weigh their neighbours by a softmax. As in attention, large weights saturate it."""
+    return WIDTH**0.5 * jax.nn.softmax(x) * jnp.roll(x, 1, axis=1)
+
+
+_ACTIVATIONS = (jax.nn.relu, jax.nn.relu, jnp.tanh, jax.nn.hard_silu, _attending)
 
 
 def between(low: float, high: float, share: jax.Array) -> jax.Array:
@@ -34,18 +41,19 @@ class Data(NamedTuple):
     readout: jax.Array  # [features, outputs]
     outputs: jax.Array
     is_clustered: jax.Array
+    is_parity: jax.Array  # of the signs of two or three coordinates, which starts with a plateau
     is_regression: jax.Array
     noise: jax.Array
 
     @classmethod
     def drawn(cls, key: jax.Array) -> Self:
         keys = jax.random.split(key, 7)
-        u, normal = iter(jax.random.uniform(keys[0], (13,))), jax.random.normal
+        u, normal = iter(jax.random.uniform(keys[0], (14,))), jax.random.normal
         dimensions = between(2, INPUTS + 1, next(u) ** 0.7).astype(int)
         latent = jnp.arange(INPUTS) < dimensions
         spreads = jnp.exp(next(u) * normal(keys[1], (INPUTS, 1))) * latent[:, None]
         scale = between(0.3, 3, next(u)) / jnp.sqrt(jnp.sum(spreads**2))
-        is_regression = next(u) < 0.25
+        is_regression, is_parity = next(u) < 0.22, next(u) < 0.15
         return cls(
             examples=between(100, POINTS, next(u)).astype(int),
             latent=latent,
@@ -58,8 +66,9 @@ class Data(NamedTuple):
             readout=normal(keys[6], (_FEATURES, OUTPUTS)) * between(0.15, 0.5, next(u)),
             outputs=between(2, OUTPUTS + 1, next(u)).astype(int) - is_regression,
             is_clustered=(next(u) < 0.4) & ~is_regression,
+            is_parity=is_parity,
             is_regression=is_regression,
-            noise=next(u) ** 4 * 0.5,
+            noise=next(u) ** 3 * 0.8,
         )
 
     def at(self, points: jax.Array, rows: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -69,6 +78,11 @@ class Data(NamedTuple):
         values = jnp.sin(latent @ self.projection + jnp.arange(_FEATURES)) @ self.readout
         values += self.noise * noise
         best = jnp.where(jnp.arange(OUTPUTS) < self.outputs, values, -jnp.inf).argmax(axis=1)
+        best = jnp.where(
+            self.is_parity,
+            (latent[:, :3] < 0).sum(axis=1, where=jnp.arange(3) < 2 + self.outputs % 2) % 2,
+            best,
+        )
         classes = jnp.where(self.is_clustered, cluster % self.outputs, best)
         latent = jnp.where(self.is_clustered, (latent + self.centres[cluster]) / 2, latent)
         targets = jnp.where(self.is_regression, values, jax.nn.one_hot(classes, OUTPUTS))
@@ -94,26 +108,29 @@ class Network(NamedTuple):
     activation: jax.Array
     is_residual: jax.Array  # with normalised layers
     gain: jax.Array  # of the first weights
+    has_blank_head: jax.Array  # Its last layer starts at 0.
 
     @classmethod
     def drawn(cls, key: jax.Array) -> Self:
-        depth, width, activation, residual, gain = jax.random.uniform(key, (5,))
+        depth, width, activation, residual, gain, blank = jax.random.uniform(key, (6,))
         return cls(
             jnp.array([0, 1, 1, 1, 2, 2, 2, 3, 3, _DEEPEST])[(10 * depth).astype(int)],
             between(8, WIDTH + 1, width**0.5).astype(int),
             (activation * len(_ACTIVATIONS)).astype(int),
-            residual < 0.2,
+            residual < 0.35,
             between(0.5, 1.5, gain),
+            blank < 0.2,
         )
 
     def init(self, key: jax.Array) -> Weights:
         sizes = [INPUTS, *[WIDTH] * _DEEPEST, OUTPUTS]
         fans = [INPUTS, *[self.width] * (_DEEPEST - 1), jnp.where(self.depth, self.width, INPUTS)]
         layers = zip(jax.random.split(key, len(fans)), sizes, sizes[1:], fans, strict=False)
-        return [
+        *hidden, (head, bias) = [
             (jax.random.normal(key, (rows, columns)) * self.gain / fan**0.5, jnp.zeros(columns))
             for key, rows, columns, fan in layers
         ]
+        return [*hidden, (head * ~self.has_blank_head, bias)]
 
     def apply(self, depth: int, weights: Weights, x: jax.Array) -> jax.Array:
         """`depth` is its own as a Python number, so that unused layers cost nothing."""
@@ -129,24 +146,28 @@ class Network(NamedTuple):
 
 
 class Optimiser(NamedTuple):
-    """SGD, with or without momentum, Adam, or RMSProp, all from Adam's two moments."""
+    """SGD, momentum, Adam, RMSProp, Adagrad or signed momentum, all from Adam's two moments."""
 
     momentum: jax.Array
     decay: jax.Array  # of the second moment
     is_adaptive: jax.Array
     is_corrected: jax.Array
+    is_summed: jax.Array  # as Adagrad
+    is_signed: jax.Array
     batch: jax.Array
 
     @classmethod
     def drawn(cls, key: jax.Array) -> Self:
-        momentum, decay, adaptive, corrected, batch = jax.random.uniform(key, (5,))
-        is_adaptive = adaptive < 0.6
-        has_momentum = momentum < jnp.where(is_adaptive, 0.75, 0.5)
+        momentum, decay, adaptive, corrected, odd, batch = jax.random.uniform(key, (6,))
+        is_adaptive = adaptive < 0.65
+        has_momentum = momentum < jnp.where(is_adaptive, 0.7, 0.5)
         return cls(
             jnp.where(has_momentum, 0.9, 0.0),
             1 - between(0.001, 0.1, decay**2),
             is_adaptive,
-            has_momentum | (corrected < 0.3),
+            has_momentum | (corrected < 0.5),
+            is_adaptive & ~has_momentum & (odd < 0.35),
+            is_adaptive & has_momentum & (odd < 0.12),
             between(6, BATCH + 1, batch**0.6).astype(int),
         )
 
@@ -156,14 +177,18 @@ class Optimiser(NamedTuple):
 
     @property
     def usual_rate(self) -> jax.Array:
-        return jnp.where(self.is_adaptive, 0.02, 0.4 * (1 - self.momentum) ** 0.7)
+        return jnp.where(
+            self.is_adaptive, 0.02 + 0.1 * self.is_summed, 0.4 * (1 - self.momentum) ** 0.7
+        )
 
     def direction(self, gradient: Weights, state: optax.OptState) -> tuple[Weights, optax.OptState]:
         adaptive, state = self.moments.update(gradient, state)
         excess = jnp.where(self.is_corrected, 1, jax.lax.rsqrt(1 - self.decay**state.count))
+        excess = jnp.where(self.is_summed, state.count**-0.5, excess)
 
         def choose(adaptive: jax.Array, mean: jax.Array) -> jax.Array:
-            return jnp.where(self.is_adaptive, excess * adaptive, mean / (1 - self.momentum))
+            adaptive = jnp.where(self.is_signed, jnp.sign(mean), excess * adaptive)
+            return jnp.where(self.is_adaptive, adaptive, mean / (1 - self.momentum))
 
         return jax.tree.map(choose, adaptive, state.mu), state
 

@@ -18,6 +18,7 @@ from rteach.batching import take
 from rteach.config.method import Method
 from rteach.domains.domain import Domain
 from rteach.mdp.episode import EpisodeState
+from rteach.mdp.mdp import Transition
 from rteach.mdp.observations import Observer
 from rteach.process import Behavior, Codebooks, Process, View
 from rteach.settings import Count, Settings
@@ -26,8 +27,14 @@ from rteach.teachers.dqn import DQN
 from rteach.teachers.networks import QNetwork
 from rteach.teachers.pretrained import STEP_SIZE
 from rteach.teachers.step_sizes import ACTIONS, DOUBLINGS, Watch
+from rteach.teachers.teacher import TeacherState
 
-_DECISIONS = 34  # They span about 450 steps.
+_DECISIONS = 40  # They span about 800 steps.
+_PATIENCE = (
+    3  # A student is lost if it takes this many times the best constant's steps, and 20 more.
+)
+_COST_OF_A_DOUBLING = 0.12  # so that a teacher in doubt leaves the step size alone
+_COST_OF_LATENESS = 1.0  # for each decision past the best constant's steps
 _SECRETS = 8
 _STEPS = 15, 300  # that the best constant takes
 
@@ -72,7 +79,8 @@ class Student(NamedTuple):
         start = jnp.maximum(self.start, 1.2 * goal)
         share = jnp.log(start / self.shortfall) / jnp.log(start / goal)
         share = jnp.where(self.shortfall <= goal, 1, share.clip(-0.5, 0.999))
-        return jnp.where(self.shortfall < 1e4 * start, share, jnp.nan)
+        is_in_time = (self.watch.age < _PATIENCE * self.tuned.steps + 20) | (share == 1)
+        return jnp.where(is_in_time & (self.shortfall < 1e4 * start), share, jnp.nan)
 
 
 class RandomProblems(Process):
@@ -84,8 +92,8 @@ class RandomProblems(Process):
         keys = jax.random.split(key, 3)
         which, is_good, error, count, redrawn, floored, floor = jax.random.uniform(keys[0], (7,))
         tuned = take(self.tuned, (which * len(self.tuned.rate)).astype(int))
-        factor = jnp.where(is_good < 0.35, between(0.7, 1.4, error), between(1 / 200, 25, error))
-        floor = (floored < 0.2) * between(0.3, 10, floor) * jax.random.uniform(keys[1], (SCORED,))
+        factor = jnp.where(is_good < 0.5, between(0.8, 1.25, error), between(1 / 100, 20, error))
+        floor = (floored < 0.12) * between(0.3, 10, floor) * jax.random.uniform(keys[1], (SCORED,))
         probes = Probes(between(8, 4 * SCORED, count), redrawn < 0.15, floor)
         return self.student(tuned, tuned.rate * factor, probes, keys[2])
 
@@ -137,9 +145,9 @@ class RandomProblems(Process):
             jnp.log(student.start / tuned.goal),
             jnp.arcsinh(jnp.log2(student.rate / tuned.rate)),
             jnp.log(tuned.steps) - 4,
-            jnp.log((student.watch.age + 1) / tuned.steps),
             optimiser.is_adaptive,
             optimiser.momentum,
+            jnp.log((student.watch.age + 1) / tuned.steps),
         ]
         return jnp.append(student.watch.features(), jnp.array(secrets).clip(-6, 6))
 
@@ -167,18 +175,18 @@ def _tuned(points: jax.Array, number: jax.Array) -> tuple[Tuned, jax.Array]:
         shortfalls = jnp.append(best[1], jax.lax.map(reached, rates[1:]))
         return take((rates, shortfalls), shortfalls.argmin()), None
 
-    usual, factors = problem.optimiser.usual_rate, jnp.array([[1 / 4, 4], [1 / 2, 2], [0.7, 1.4]])
+    usual, factors = problem.optimiser.usual_rate, jnp.array([[1 / 5, 5], [0.4, 2.5], [0.67, 1.5]])
     (rate, goal), _ = jax.lax.scan(narrow, (usual, reached(usual)), factors)
     return Tuned(number, rate, goal, steps), goal / problem.measure(new)[1]
 
 
 @cache
 def problems(count: int) -> tuple[np.ndarray, Tuned]:
-    """Those of the first `count` on which a student gains a quarter or more, but not everything."""
+    """Those of the first `count` on which a student gains a fifth or more, but not everything."""
     points = np.random.default_rng(0).standard_normal((POINTS, INPUTS + OUTPUTS), np.float32)
     tune = safe_jit(lambda points: jax.lax.map(lambda n: _tuned(points, n), np.arange(count)))
     tuned, left = jax.device_get(tune(points))
-    return points, take(tuned, (left < 0.75) & (left > 0.002) & (tuned.goal > 0.012))
+    return points, take(tuned, (left < 0.8) & (left > 0.002) & (tuned.goal > 0.012))
 
 
 class ProblemSettings(Settings):
@@ -221,6 +229,14 @@ class InformedDQN(DQN):
     @override
     def network(self) -> InformedCritic:  # type: ignore[override]
         return InformedCritic(self.actions)
+
+    @override
+    def update(
+        self, state: TeacherState, step: Transition, spent: jax.Array, key: jax.Array
+    ) -> TeacherState:
+        doublings, is_late = abs(jnp.array(DOUBLINGS))[step.action], step.observation[:, -1] > 0
+        reward = step.reward - _COST_OF_A_DOUBLING * doublings - _COST_OF_LATENESS * is_late
+        return super().update(state, step._replace(reward=reward), spent, key)
 
 
 DOMAIN = Domain(build, ProblemSettings(), aim="steps")
