@@ -73,7 +73,7 @@ class Attention(nn.Module):
 class NextByte(nn.Module):
     @nn.compact
     def __call__(self, x):
-        return nn.Dense(128)(nn.RNN(nn.LSTMCell(32))(nn.Embed(128, 16)(x)))
+        return nn.Dense(256)(nn.RNN(nn.LSTMCell(32))(nn.Embed(256, 16)(x)))
 
 
 def standardised(x):
