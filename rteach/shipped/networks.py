@@ -73,7 +73,7 @@ class Data(NamedTuple):
 
     def at(self, points: jax.Array, rows: jax.Array) -> tuple[jax.Array, jax.Array]:
         """Inputs and targets. A class is one-hot."""
-        latent, noise = jnp.hsplit(points[rows], [INPUTS])
+        latent, noise = points[rows, :INPUTS], points[rows, INPUTS:]
         latent, cluster = latent * self.latent, rows % (3 * self.outputs)
         values = jnp.sin(latent @ self.projection + jnp.arange(_FEATURES)) @ self.readout
         values += self.noise * noise
@@ -124,7 +124,11 @@ class Network(NamedTuple):
 
     def init(self, key: jax.Array) -> Weights:
         sizes = [INPUTS, *[WIDTH] * _DEEPEST, OUTPUTS]
-        fans = [INPUTS, *[self.width] * (_DEEPEST - 1), jnp.where(self.depth, self.width, INPUTS)]
+        fans: list = [
+            INPUTS,
+            *[self.width] * (_DEEPEST - 1),
+            jnp.where(self.depth, self.width, INPUTS),
+        ]
         layers = zip(jax.random.split(key, len(fans)), sizes, sizes[1:], fans, strict=False)
         *hidden, (head, bias) = [
             (jax.random.normal(key, (rows, columns)) * self.gain / fan**0.5, jnp.zeros(columns))

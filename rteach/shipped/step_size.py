@@ -49,7 +49,7 @@ class Tuned(NamedTuple):
 class Probes(NamedTuple):
     """What a user shows the teacher."""
 
-    count: jax.Array
+    examples: jax.Array
     are_redrawn: jax.Array  # at every step
     floor: jax.Array  # [scored] a loss that no training removes, as in fine-tuning
 
@@ -58,7 +58,7 @@ class Probes(NamedTuple):
 
     @property
     def mask(self) -> jax.Array:
-        return jnp.arange(SCORED) < self.count
+        return jnp.arange(SCORED) < self.examples
 
 
 class Student(NamedTuple):
@@ -181,7 +181,7 @@ def _tuned(points: jax.Array, number: jax.Array) -> tuple[Tuned, jax.Array]:
 
 
 @cache
-def problems(count: int) -> tuple[np.ndarray, Tuned]:
+def problems(count: int) -> tuple[PyTree, Tuned]:
     """Those of the first `count` on which a student gains a fifth or more, but not everything."""
     points = np.random.default_rng(0).standard_normal((POINTS, INPUTS + OUTPUTS), np.float32)
     tune = safe_jit(lambda points: jax.lax.map(lambda n: _tuned(points, n), np.arange(count)))

@@ -48,11 +48,11 @@ class PretrainedTasks(Teacher):
     @override
     def act(self, state: TeacherState, observations: Observation, key: jax.Array) -> jax.Array:
         network = QNetwork.of(TASKS, self.actions, self.target)
-        return jnp.argmax(network.apply(self.weights, observations, Codebooks()), axis=1)
+        return jnp.asarray(network.apply(self.weights, observations, Codebooks())).argmax(axis=1)
 
 
 def step_size_factor(weights: Weights, watch: Watch) -> tuple[Watch, jax.Array]:
     """Return the record and the shipped teacher's factor on the step size, before a step."""
     network = QNetwork.of(STEP_SIZE, len(DOUBLINGS), target=0)
     values = network.apply(weights, watch.features()[None], Codebooks())
-    return watch.after_decision(jnp.argmax(values))
+    return watch.after_decision(jnp.asarray(values).argmax())

@@ -111,7 +111,7 @@ class Watch(NamedTuple):
             waited=jnp.int32(0),
             doublings=jnp.array([power, last, total + power]),
         )
-        return select(self.is_due, (decided, 2**power), (self, 1.0))
+        return select(self.is_due, (decided, 2**power), (self, jnp.float32(1)))
 
     def _recent(self) -> jax.Array:
         """The signals' means, but for the change in the loss, which counts in full."""
