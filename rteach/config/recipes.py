@@ -36,7 +36,7 @@ def _fixed(domain: Domain) -> Changes:
         "dueling": True,
         "double": True,
         "batch_size": 64,
-        "replay_lives": 384,
+        "replay_lives": 352,
         "learning_rate": 4e-3,
         "learning_rate_end": 0.0,
         "return_steps": 2,
