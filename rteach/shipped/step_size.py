@@ -33,9 +33,12 @@ _DECISIONS = 40  # They span about 800 steps.
 _PATIENCE = (
     3  # A student is lost if it takes this many times the best constant's steps, and 20 more.
 )
-_COST_OF_A_DOUBLING = 0.12  # so that a teacher in doubt leaves the step size alone
+# So that a teacher in doubt keeps to the user's step size, it pays for each doubling or halving
+# that it makes, and at every decision for each that it has not undone.
+_COST_OF_A_DOUBLING = 0.04
 _COST_OF_LATENESS = 1.0  # for each decision past the best constant's steps
-_SECRETS = 8
+_MOST_POOLED = 12
+_SECRETS = 9
 _STEPS = 15, 300  # that the best constant takes
 
 
@@ -52,9 +55,12 @@ class Probes(NamedTuple):
     examples: jax.Array
     are_redrawn: jax.Array  # at every step
     floor: jax.Array  # [scored] a loss that no training removes, as in fine-tuning
+    pooled: jax.Array  # losses that each is the mean of, as for the tokens of a text
 
     def shown(self, losses: jax.Array, age: jax.Array) -> jax.Array:
-        return jnp.roll(losses + self.floor, self.are_redrawn * 97 * age)
+        rows = jnp.arange(SCORED)[:, None] + 17 * jnp.arange(_MOST_POOLED)
+        means = losses[rows % SCORED].mean(axis=1, where=jnp.arange(_MOST_POOLED) < self.pooled)
+        return jnp.roll(means + self.floor, self.are_redrawn * 97 * age)
 
     @property
     def mask(self) -> jax.Array:
@@ -90,11 +96,14 @@ class RandomProblems(Process):
     @override
     def init(self, key: jax.Array) -> Student:
         keys = jax.random.split(key, 3)
-        which, is_good, error, count, redrawn, floored, floor = jax.random.uniform(keys[0], (7,))
-        tuned = take(self.tuned, (which * len(self.tuned.rate)).astype(int))
-        factor = jnp.where(is_good < 0.5, between(0.8, 1.25, error), between(1 / 100, 20, error))
-        floor = (floored < 0.12) * between(0.3, 10, floor) * jax.random.uniform(keys[1], (SCORED,))
-        probes = Probes(between(8, 4 * SCORED, count), redrawn < 0.15, floor)
+        u = iter(jax.random.uniform(keys[0], (9,)))
+        tuned = take(self.tuned, (next(u) * len(self.tuned.rate)).astype(int))
+        start, error = next(u), next(u)
+        wrong = jnp.where(start < 0.7, between(1, 1 / 100, error), between(20, 2, error))
+        factor = jnp.where(start < 0.4, between(0.8, 1.25, error), wrong)
+        floor = (next(u) < 0.08) * between(0.3, 5, next(u)) * jax.random.uniform(keys[1], (SCORED,))
+        pooled = jnp.where(next(u) < 0.2, between(2, _MOST_POOLED, next(u)), 1)
+        probes = Probes(between(8, 4 * SCORED, next(u)), next(u) < 0.12, floor, pooled)
         return self.student(tuned, tuned.rate * factor, probes, keys[2])
 
     def student(self, tuned: Tuned, rate: jax.Array, probes: Probes, key: jax.Array) -> Student:
@@ -147,6 +156,7 @@ class RandomProblems(Process):
             jnp.log(tuned.steps) - 4,
             optimiser.is_adaptive,
             optimiser.momentum,
+            jnp.arcsinh(student.watch.doublings[-1]),
             jnp.log((student.watch.age + 1) / tuned.steps),
         ]
         return jnp.append(student.watch.features(), jnp.array(secrets).clip(-6, 6))
@@ -234,8 +244,10 @@ class InformedDQN(DQN):
     def update(
         self, state: TeacherState, step: Transition, spent: jax.Array, key: jax.Array
     ) -> TeacherState:
-        doublings, is_late = abs(jnp.array(DOUBLINGS))[step.action], step.observation[:, -1] > 0
-        reward = step.reward - _COST_OF_A_DOUBLING * doublings - _COST_OF_LATENESS * is_late
+        strayed, lateness = step.observation[:, -2:].T
+        made = jnp.array(DOUBLINGS)[step.action]
+        doublings = abs(made) + abs(jnp.sinh(strayed) + made)
+        reward = step.reward - _COST_OF_A_DOUBLING * doublings - _COST_OF_LATENESS * (lateness > 0)
         return super().update(state, step._replace(reward=reward), spent, key)
 
 
