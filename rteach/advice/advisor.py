@@ -61,8 +61,18 @@ class Advisor:
             descriptions: `[tasks, features]` What each task is.
             parameters: `[parameters]` All of the student's, for `narvekar`.
         """
-        given = {name: x for name, x in locals().items() if name != "self" and x is not None}
-        return self._advise(finite(**given))
+        given = {
+            "inputs": inputs,
+            "outputs": outputs,
+            "context": context,
+            "age": age,
+            "scores": scores,
+            "success": success,
+            "errors": errors,
+            "descriptions": descriptions,
+            "parameters": parameters,
+        }
+        return self._advise(finite(**{name: x for name, x in given.items() if x is not None}))
 
     def step_size(
         self,

@@ -54,5 +54,7 @@ class PretrainedTasks(Teacher):
 def step_size_factor(weights: Weights, watch: Watch) -> tuple[Watch, jax.Array]:
     """Return the record and the shipped teacher's factor on the step size, before a step."""
     network = QNetwork.of(STEP_SIZE, len(DOUBLINGS), target=0)
-    values = network.apply(weights, watch.features()[None], Codebooks())
-    return watch.after_decision(jnp.asarray(values).argmax())
+    values = jnp.asarray(network.apply(weights, watch.features()[None], Codebooks()))
+    # It reads ratios of losses, which mean nothing once a loss is negative.
+    is_readable = jnp.isfinite(values).all() & (watch.losses >= 0).all()
+    return watch.after_decision(jnp.where(is_readable, values.argmax(), DOUBLINGS.index(0)))

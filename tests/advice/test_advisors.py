@@ -1,5 +1,7 @@
 """Advice to a loop outside rteach is what the same method does inside it."""
 
+from unittest.mock import patch
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -57,7 +59,8 @@ def run(tmp_path_factory):
     settings = {key: value for key, value in TINY.items() if not key.startswith("domain")}
     settings |= {"teacher.validation_students": 0, "teacher.width": 8, "teacher.episodes": 12}
     out = tmp_path_factory.mktemp("advice") / "run"
-    return rteach.compare(PROCESS, [*LEARNED, "pretrained"], 1, settings=settings, out=out)
+    with patch("rteach.api.report", rteach.load):  # No test here needs its figures.
+        return rteach.compare(PROCESS, [*LEARNED, "pretrained"], 1, settings=settings, out=out)
 
 
 def test_every_saved_teacher_advises_as_it_acted_in_its_run(run):

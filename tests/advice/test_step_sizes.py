@@ -8,6 +8,8 @@ from scipy.special import log_softmax
 import rteach
 from rteach import UsageError
 from rteach.config.plan import comparison_plan
+from rteach.teachers.pretrained import shipped_weights, step_size_factor
+from rteach.teachers.step_sizes import Watch
 from support import key
 
 _GENERATOR = np.random.default_rng(0)
@@ -57,6 +59,12 @@ def test_a_step_that_changes_nothing_is_no_new_student():
     for _ in range(12):
         rate = teacher.step_size(rate, TARGETS**2, TARGETS**2)
     assert rate > 1e-18
+
+
+def test_in_a_run_it_leaves_the_rate_alone_under_a_negative_loss():
+    weights, losses = shipped_weights("step-size"), TARGETS**2
+    assert step_size_factor(weights, Watch.of(losses))[1] != 1
+    assert step_size_factor(weights, Watch.of(losses - 1))[1] == 1
 
 
 def test_it_advises_from_logits_or_losses_as_it_acts_in_a_run():
