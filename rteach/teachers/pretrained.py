@@ -57,4 +57,13 @@ def step_size_factor(weights: Weights, watch: Watch) -> tuple[Watch, jax.Array]:
     values = jnp.asarray(network.apply(weights, watch.features()[None], Codebooks()))
     # It reads ratios of losses, which mean nothing once a loss is negative.
     is_readable = jnp.isfinite(values).all() & (watch.losses >= 0).all()
-    return watch.after_decision(jnp.where(is_readable, values.argmax(), DOUBLINGS.index(0)))
+    best = jnp.where(_is_cautious(watch), values, -jnp.inf).argmax()
+    return watch.after_decision(jnp.where(is_readable, best, DOUBLINGS.index(0)))
+
+
+def _is_cautious(watch: Watch) -> jax.Array:
+    """The actions that it may take. One step that is far too long can ruin a network for good."""
+    powers = jnp.array(DOUBLINGS)
+    is_bold = (powers > 1) & (watch.doublings[-1] + powers > 0)  # a leap past the user's own rate
+    is_reckless = (powers > 0) & (watch.loss > 1.1 * watch.least_loss)
+    return jnp.where(watch.age == 0, powers == min(DOUBLINGS), ~(is_bold | is_reckless))
