@@ -32,7 +32,7 @@ def descent(rate, teacher=None, scale=1.0, each_step=lambda teacher: teacher):
     return rates if after.mean() < 1 else [np.inf] * 500
 
 
-@pytest.mark.parametrize("factor", [1 / 100, 10])
+@pytest.mark.parametrize("factor", [1 / 1000, 10])
 def test_it_mends_a_rate_that_would_crawl_or_diverge(factor):
     assert len(descent(factor * BEST)) == 500
     assert len(descent(factor * BEST, rteach.pretrained("step-size"))) < 2 * len(descent(BEST / 2))
@@ -58,11 +58,13 @@ def test_a_step_that_changes_nothing_is_no_new_student():
     teacher, rate = rteach.pretrained("step-size"), 1e-20
     for _ in range(12):
         rate = teacher.step_size(rate, TARGETS**2, TARGETS**2)
-    assert rate > 1e-18
+    # A new student's rate is divided by 16, which must not happen at every call.
+    assert teacher.state_dict()["age"] == 11
+    assert rate > 1e-20 / 16**3
 
 
 def test_in_a_run_it_leaves_the_rate_alone_under_a_negative_loss():
-    weights, losses = shipped_weights("step-size"), TARGETS**2
+    weights, losses = shipped_weights("step-size"), jax.device_put(TARGETS**2)
     assert step_size_factor(weights, Watch.of(losses))[1] != 1
     assert step_size_factor(weights, Watch.of(losses - 1))[1] == 1
 
