@@ -47,9 +47,10 @@ def calls(monkeypatch):
 def grid(tmp_path_factory, tiny):
     """A sweep file, and its results with each seed run alone."""
     file = tmp_path_factory.mktemp("grid") / "grid.toml"
+    short_rounds = tiny | {"teacher.round_steps": 3}  # so that seeds finish in different ones
     file.write_text(
         'domains = "maze"\nmethods = "pe-actions,exp3s"\nseeds = 2\ntuning_seeds = 0\n'
-        f"[set]\n{as_table(tiny)}[grid]\n{GRID}"
+        f"[set]\n{as_table(short_rounds)}[grid]\n{GRID}"
     )
     return file, rteach.sweep(file, out=file.parent / "alone").seeds
 
