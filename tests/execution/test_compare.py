@@ -92,7 +92,7 @@ def test_more_seeds_run_only_the_new_ones(copy, tiny):
     ("changes", "options", "cause"),
     [
         ({"student.learning_rate": 0.1}, {}, "student.learning_rate is 0.5, not 0.1"),
-        ({"teacher.tau": 0.5}, {}, "teacher.tau is 0.02, not 0.5"),
+        ({"teacher.tau": 0.5}, {}, "teacher.tau is 0.05, not 0.5"),
         ({}, {"seeds": 2}, "seeds 0 to 2"),
         ({}, {"methods": "random"}, "also has pe-actions"),
     ],
