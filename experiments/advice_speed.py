@@ -1,9 +1,8 @@
 """The time of one call for advice, with 10 tasks or 1,000 examples.
 
-python experiments/advice_speed.py [RUN...]  # runs of `sampling` add their saved teachers
+python experiments/advice_speed.py
 """
 
-import sys
 import time
 from functools import partial
 
@@ -38,11 +37,3 @@ step_size = partial(rteach.pretrained("step-size").step_size, 0.01)
 timed("step size, losses", step_size, partial(drawn, before=1000, after=1000))
 logits = partial(drawn, before=(1000, 10), after=(1000, 10))
 timed("step size, logits", partial(step_size, labels=np.arange(1000) % 10), logits)
-
-SHAPES = {
-    "pe-tasks": {"scores": 9, "success": 9, "inputs": (9, 8, 1), "outputs": (9, 8, 1)},
-    "pe-actions": {"inputs": (100, 9), "outputs": (100, 2)},
-}
-for run in sys.argv[1:]:
-    for name in SHAPES.keys() & rteach.load(run).methods.keys():
-        timed(name, rteach.load_teacher(run, name).advise, partial(drawn, **SHAPES[name]))

@@ -39,8 +39,9 @@ def pretrained(name: str, actions: int | None = None, target: int | None = None)
     Examples:
         >>> import rteach
         >>> teacher = rteach.pretrained("tasks")
-        >>> teacher.advise(scores=[0.9, 0.3, 0.0, 0.0], success=[1.0, 0.3, 0.0, 0.0])
-        1
+        >>> report = {"scores": [0.9, 0.3, 0.0, 0.0], "success": [1.0, 0.3, 0.0, 0.0]}
+        >>> [teacher.advise(**report) for _ in range(3)]  # the target once, and then the frontier
+        [3, 1, 1]
     """
     if known("shipped teacher", name, ("tasks", "step-size")) == "tasks":
         return advisor("pretrained", actions, target)
