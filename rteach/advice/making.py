@@ -21,7 +21,7 @@ from rteach.mdp.trials import TaskObserver
 from rteach.storage.folder import RunFolder
 from rteach.storage.weights import SavedTeachers
 from rteach.teachers.samplers.alp_gmm import ALPSettings
-from rteach.teachers.settings import TeacherSettings, stored
+from rteach.teachers.settings import TeacherSettings
 
 
 def pretrained(name: str, actions: int | None = None, target: int | None = None) -> Advisor:
@@ -115,7 +115,7 @@ def saved(
     )
     is_embedder = kind in ("pe-actions", "pe-values")
     if kind in ("narvekar", "task-scores") or (is_embedder and not facts.coded):
-        settings = stored(TeacherSettings, manifest.methods[name] or {})
+        settings = TeacherSettings.model_validate(manifest.methods[name])
         return MethodAdvisor(name, METHODS[kind], settings, seed, process, weights)
 
     # The others read scores in the domain's units, or codes in its codebooks.

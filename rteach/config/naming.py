@@ -19,7 +19,7 @@ from rteach.mdp.rewards import REWARDS, Reward
 from rteach.settings import Settings
 from rteach.storage.folder import slug
 from rteach.teachers.dqn import DQN
-from rteach.teachers.settings import TeacherSettings, stored
+from rteach.teachers.settings import TeacherSettings
 from rteach.teachers.teacher import Teacher
 
 GROUPS = ("domain", "student", "evaluation", "teacher")
@@ -74,7 +74,7 @@ class NamedMethod:
     def with_stored(self, values: Mapping[str, SettingValue]) -> Self:
         """Take the settings in a manifest. That runs no code."""
         with blamed_on(f"{self.kind}, given the settings that it was run with,"):
-            return replace(self, settings=stored(type(self.settings), values))
+            return replace(self, settings=type(self.settings).model_validate(values))
 
 
 def named_methods(given: GivenMethods, source: Source) -> dict[str, NamedMethod]:

@@ -39,7 +39,6 @@ def _fixed(domain: Domain) -> Changes:
         "replay_lives": 352,
         "learning_rate": 4e-3,
         "learning_rate_end": 0.0,
-        "return_steps": 2,
         "reward_scale": 0.2,
         "tau": 0.05,
         "epsilon": 1.0,
@@ -52,18 +51,22 @@ def _derived(settings: TrainingSettings, process: Process) -> Changes:
     lives, reward = settings.episodes, as_reward(settings.reward)
     students = min(max(lives // _LIVES_IN_A_ROW, 1), 16)
     horizon = min(lives**0.5 / 2 + 0.5, 20)  # in iterations
+    stickiness = min(max(1 - lives / 200, 0), 0.85)
     changes = {
         "students": students,
         "updates": max(4 // students, 1),
         "round_steps": max(25 * students, 100),
         "validation_students": 10 if students >= 4 else 0,
         # A student that is stuck costs as much as several that learn.
-        "life_limit": max(30, 2 * process.iterations // 5) if process.graduates else 0,
+        "life_limit": max(20, 2 * process.iterations // 5) if process.graduates else 0,
         # With few lives, a teacher that looks far ahead, or has large weights, fits their luck.
         "discount": round(1 - 1 / horizon, 3),
         "weight_decay": round(min(100 / lives, 5), 3),
         # Progress on a task is a hint at later gains, which a far-sighted teacher needs less.
         "task_progress": round(8 / horizon, 2),
+        # An action may pay only if it is kept up, and in few lives that seldom happens by chance.
+        "stickiness": round(stickiness, 2),
+        "return_steps": min(max(round(1 / (1 - stickiness)), 2), 4),
     }
     if reward and not reward.uses_progress:  # Nothing then hints at what pays later.
         changes |= {"discount": 0.95, "return_steps": 8}

@@ -25,6 +25,7 @@ class Memory(NamedTuple):
     target_weights: Weights  # packed for the optimiser
     optimiser: optax.OptState
     replay: Replay
+    last_actions: jax.Array  # [students], -1 at the start of a life
 
 
 class DQN(Teacher):
@@ -82,15 +83,21 @@ class DQN(Teacher):
         longest = min(self.iterations, settings.life_limit or self.iterations)
         replay = Replay.empty(observations, ring, longest)
         packed, _ = hardware.packed(weights)
-        memory = Memory(packed, self._optimiser(0.0).init(packed), replay)
+        memory = Memory(
+            packed, self._optimiser(0.0).init(packed), replay, jnp.full(settings.students, -1)
+        )
         return TeacherState(weights, jnp.float32(settings.epsilon), memory)
 
     @override
     def act(self, state: TeacherState, observations: Observation, key: jax.Array) -> jax.Array:
         greedy = self.values(state.weights, observations).argmax(axis=1)
-        chance, pick = jax.random.uniform(key, (2, len(greedy)))
+        chance, pick, stick = jax.random.uniform(key, (3, len(greedy)))
         random = (pick * self.network.actions).astype(greedy.dtype)
-        return jnp.where(chance < state.epsilon, random, greedy)
+        actions = jnp.where(chance < state.epsilon, random, greedy)
+        if state.memory is None:
+            return actions
+        last = state.memory.last_actions
+        return jnp.where((stick < self.settings.stickiness) & (last >= 0), last, actions)
 
     @override
     def update(
@@ -119,7 +126,7 @@ class DQN(Teacher):
         )
         floor = jnp.minimum(settings.epsilon_floor, settings.epsilon)
         decayed = jnp.maximum(floor, state.epsilon * settings.epsilon_decay)
-        memory = Memory(target, optimiser, replay)
+        memory = Memory(target, optimiser, replay, jnp.where(step.first, -1, step.action))
         return TeacherState(unpack(packed), jnp.where(ready, decayed, state.epsilon), memory)
 
     def _optimiser(self, spent: jax.Array | float) -> optax.GradientTransformation:

@@ -1,11 +1,9 @@
 """The settings of a learned teacher and of its training. The defaults are the thesis's."""
 
-from collections.abc import Mapping
 from typing import Annotated
 
 from pydantic import Field, PlainSerializer, PlainValidator
 
-from rteach.aliases import SettingValue
 from rteach.errors import known
 from rteach.mdp.rewards import REWARDS, Reward
 from rteach.settings import Count, NonNegative, Positive, Rate, Settings, Share
@@ -50,12 +48,6 @@ class TrainingSettings(Settings):
     """Steps between validations, and between moves of the progress bar."""
     validation_students: Annotated[int, Field(ge=0, le=10_000)] = 0
     """Keep the weights that teach this many students best; 0 for the thesis's rule."""
-
-
-def stored[Own: Settings](kind: type[Own], values: Mapping[str, SettingValue]) -> Own:
-    """Return the settings in a run folder. Format 1 may have one more, which only trained."""
-    retired = {"stickiness"} - kind.model_fields.keys()
-    return kind.model_validate({key: x for key, x in values.items() if key not in retired})
 
 
 class TeacherSettings(TrainingSettings):
@@ -107,3 +99,5 @@ class TeacherSettings(TrainingSettings):
     """Its factor at each step, from the first update."""
     epsilon_floor: Share = 0.01
     """Where it stops falling."""
+    stickiness: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """The chance, in training only, of repeating a student's last action."""
