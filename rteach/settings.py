@@ -73,7 +73,3 @@ class Settings(BaseModel):
 
 
 Settings.__pydantic_init_subclass__()  # It is a pytree too, for a method that has no settings.
-
-
-class NoSettings(Settings):
-    pass

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rteach._jax.products import UNFUSED_PRODUCTS
+from rteach.batching import by_path, with_arrays
 from rteach.domains.step_size import FLOAT_LIMITS
 from rteach.errors import UsageError
 
@@ -46,7 +47,7 @@ class Advisor:
     ) -> Any:
         """Return the next action, as an index into `actions`; from `alp-gmm`, a point in the box.
 
-        Give what the method reads. It names any array that it lacks, and ignores the others.
+        Give what the method reads. It names any array that it lacks, and only checks the others.
         `tasks` are the actions and then, if it is none of them, the target.
 
         Args:
@@ -54,7 +55,8 @@ class Advisor:
                 `[tasks, pairs, features]`, as its `trial` does.
             outputs: Likewise.
             context: `[features]` As the domain's `context` gives it.
-            age: The share of the student's life that has passed. By default it counts the calls.
+            age: For a saved teacher, the share of the student's life that has passed. By default,
+                and for any other teacher, it counts the calls.
             scores: `[tasks]` Higher is better. For `alp-gmm`, the one return at its last point.
             success: `[tasks]` The share of episodes or examples that succeeded.
             errors: `[tasks]` TD errors, or losses.
@@ -148,6 +150,15 @@ def on_host(function: Callable) -> Callable:
             return compiled(*arguments)
 
     return call
+
+
+def restored[Tree](blank: Tree, memory: Arrays) -> Tree:
+    """Return `memory` in the structure of `blank`, or raise if their shapes differ."""
+    if jax.tree.map(np.shape, by_path(blank)) != jax.tree.map(np.shape, memory):
+        raise UsageError(
+            "the arrays have other shapes than before; keep them, or call `reset` for a new student"
+        )
+    return with_arrays(blank, memory)
 
 
 def finite(**named: ArrayLike) -> dict[str, np.ndarray]:

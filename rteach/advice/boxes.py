@@ -5,8 +5,8 @@ from typing import override
 import jax
 import numpy as np
 
-from rteach.advice.advisor import Advisor, Arrays, on_host
-from rteach.batching import by_path, with_arrays
+from rteach.advice.advisor import Advisor, Arrays, on_host, restored
+from rteach.batching import by_path
 from rteach.errors import UsageError
 from rteach.task_spaces import Practice, TaskBox
 from rteach.teachers.samplers.alp_gmm import ALPGMM, ALPSettings
@@ -35,7 +35,7 @@ class BoxAdvisor(Advisor):
         keys = jax.random.split(jax.random.fold_in(jax.random.key(counts[0]), counts[1]))
         memory, points = self._sampler.blank(keys[0]), self._sampler.space.samples(1, keys[0])
         if kept:
-            memory, points = with_arrays((memory, points), kept)
+            memory, points = restored((memory, points), kept)
             practice = Practice._make([score.reshape(1)] * len(Practice._fields))
             memory = self._sampler.remember(memory, points, practice, keys[0])
         memory, points, _ = self._sampler.propose(memory, keys[1])

@@ -1,5 +1,6 @@
 """Advice from any method that picks among actions."""
 
+from functools import lru_cache
 from typing import Any, override
 
 import jax
@@ -7,26 +8,25 @@ import jax.numpy as jnp
 import numpy as np
 
 from rteach._jax.tracing import reads
-from rteach.advice.advisor import Advisor, Arrays, on_host
+from rteach.advice.advisor import Advisor, Arrays, on_host, restored
 from rteach.advice.reported import Report, Reported
-from rteach.aliases import PyTree, Weights
-from rteach.batching import all_finite, by_path, take, with_arrays
+from rteach.aliases import Weights
+from rteach.batching import all_finite, by_path, take
 from rteach.config.method import Method
 from rteach.domains import step_size
 from rteach.errors import UsageError
 from rteach.importing import blamed_on
-from rteach.mdp.observations import ActionObserver, ValueObserver
-from rteach.mdp.scores import ScoreObserver
+from rteach.mdp.episode import EpisodeState
+from rteach.mdp.mdp import TeachingMDP
 from rteach.settings import Settings
-from rteach.storage.weights import in_structure, storable
+from rteach.storage.weights import fit, in_structure
 from rteach.students.objectives import Classification
 from rteach.teachers.teacher import TeacherState
-from rteach.training.loop import TeachingLoop
 
 _RULES_MEMORY = 1000  # iterations, for a rule that keeps some of a whole life
-_PASTLESS = ActionObserver, ValueObserver
 
 
+@lru_cache
 def stand_in(actions: int, target: int) -> Reported:
     """For a method that needs no more facts than these."""
     if not 0 <= target <= actions:
@@ -63,7 +63,7 @@ class MethodAdvisor(Advisor):
         process = self._process({name: x.shape for name, x in arrays.items()})
         report, memory = process.checked(arrays), dict(self._memory)
         iteration = int(memory.pop("iteration", -1)) + 1
-        if "age" in arrays:
+        if "age" in arrays and self._given_process:  # Only then is the length of a life known.
             iteration = round(float(arrays["age"]) * process.iterations)
         given = {name: array for name, array in report._asdict().items() if name in arrays}
         counts = np.array([self.seed, self._calls, min(iteration, process.iterations)], np.uint32)
@@ -125,14 +125,16 @@ class MethodAdvisor(Advisor):
         )
         if self._method.learns:
             mdp = mdp.replace(reward=None)
-        self._require_needed(loop.replace(mdp=mdp), given, key)
 
         episode = mdp.reset(key)
+        (read,) = reads(lambda episode: mdp.observe_alone(episode, key), (episode,))
+        if missing := sorted(_needed(mdp, read) - given.keys()):
+            raise UsageError(f"{self.name} needs `{'` and `'.join(missing)}`; give it to `advise`")
         state = teacher.init(take(episode.observation, None), key)
         shapes, action = state.weights, jnp.int32(0)
         rule = None if self._method.learns else state
         if memory:
-            episode, rule, action = _restored((episode, rule, action), memory)
+            episode, rule, action = restored((episode, rule, action), memory)
         episode = episode.replace(iteration=iteration - ~episode.is_new)
         episode, transition = mdp.step(episode, action, key)
         seen = take(episode.observation, None)
@@ -142,37 +144,25 @@ class MethodAdvisor(Advisor):
             state = rule = teacher.update(rule, take(transition, None), jnp.float32(0), update_key)
         action = teacher.act(state, seen, act_key)[0].astype(jnp.int32)
         is_finite = all_finite(teacher.explain(state.weights, seen)[0])
-        # Such an observer has no past, so the number of pairs may change from call to call.
-        kept = {} if type(mdp.observer) in _PASTLESS else by_path((episode, rule, action))
+        # If nothing reads the past, none is kept, and the arrays' shapes may change between calls.
+        reads_past = any(jax.tree.leaves(read.replace(student=None, iteration=None)))
+        kept = by_path((episode, rule, action)) if rule is not None or reads_past else {}
         return kept, jnp.array([action, is_finite])
 
-    def _require_needed(self, loop: TeachingLoop, given: Arrays, key: jax.Array) -> None:
-        mdp = loop.mdp
-        (read,) = reads(lambda episode: mdp.observe_alone(episode, key), (mdp.reset(key),))
-        needed = {name for name in Report._fields if getattr(read.student, name)}
-        of_scores = read.task_score, read.target_score, read.target_gain, read.last_scores
-        if any(of_scores) or mdp.reward is not None:
-            needed.add("scores")
-        needed -= {
-            "descriptions",
-            "context",
-            *["success"] * isinstance(mdp.observer, ScoreObserver),
-        }
-        if missing := sorted(needed - given.keys()):
-            raise UsageError(f"{self.name} needs `{'` and `'.join(missing)}`; give it to `advise`")
 
-
-def _restored(blank: PyTree, memory: Arrays) -> PyTree:
-    shapes = ({name: x.shape for name, x in each.items()} for each in (by_path(blank), memory))
-    if next(shapes) != next(shapes):
-        raise UsageError(
-            "the arrays have other shapes than before; keep them, or call `reset` for a new student"
-        )
-    return with_arrays(blank, memory)
+def _needed(mdp: TeachingMDP, read: EpisodeState) -> set[str]:
+    """The arrays that a user must give. `read` flags each part that the observer depends on."""
+    needed = {name for name in Report._fields if getattr(read.student, name)}
+    of_scores = read.task_score, read.target_score, read.target_gain, read.last_scores
+    if any(of_scores) or mdp.reward is not None:
+        needed.add("scores")
+    if not mdp.observer.needs_success:
+        needed.discard("success")
+    return needed - {"descriptions", "context"}  # A domain's may be empty too.
 
 
 def _fitted(weights: Weights, shapes: Weights, given: Arrays) -> Weights:
-    if jax.tree.map(jnp.shape, weights) != jax.tree.map(jnp.shape, storable(shapes)):
+    if not fit(weights, shapes):
         sizes = ", ".join(f"`{name}` {array.shape}" for name, array in given.items())
         raise UsageError(f"these arrays are unlike those it was trained on: {sizes}")
     return in_structure(weights, shapes)

@@ -10,7 +10,7 @@ from rteach.advice.advisor import Advisor, Arrays, on_host
 from rteach.batching import select
 from rteach.students.objectives import Classification
 from rteach.teachers.pretrained import shipped_weights, step_size_factor
-from rteach.teachers.step_sizes import ACTIONS, Watch
+from rteach.teachers.step_sizes import ACTIONS, LossHistory
 
 
 class StepSizeAdvisor(Advisor):
@@ -36,13 +36,13 @@ def _step(
 ) -> tuple[Arrays, jax.Array]:
     if labels is not None:
         before, after = (Classification().losses(logits, labels) for logits in (before, after))
-    watch = new = Watch.of(before)
+    history = new = LossHistory.of(before)
     if memory:
-        watch = Watch(**memory)._replace(examples=new.examples)
-        if watch.losses.shape != before.shape:  # They are other examples.
-            watch = watch._replace(losses=new.changes, changes=new.changes)
+        history = LossHistory(**memory)._replace(examples=new.examples)
+        if history.losses.shape != before.shape:  # They are other examples.
+            history = history._replace(losses=new.changes, changes=new.changes)
     # A step may change nothing, so a student is new only if its losses are also not the last ones.
-    is_new = jnp.all(before == after) & (jnp.any(before != watch.losses) | (not memory))
-    watch = select(is_new, new, watch.after_step(before, after))
-    watch, factor = step_size_factor(shipped_weights("step-size"), watch)
-    return watch._asdict(), factor
+    is_new = jnp.all(before == after) & (jnp.any(before != history.losses) | (not memory))
+    history = select(is_new, new, history.after_step(before, after))
+    history, factor = step_size_factor(shipped_weights("step-size"), history)
+    return history._asdict(), factor

@@ -7,7 +7,7 @@ from rteach.mdp.mdp import TeachingMDP
 from rteach.mdp.observations import Observer
 from rteach.mdp.rewards import Reward
 from rteach.process import Process
-from rteach.settings import NoSettings, Settings
+from rteach.settings import Settings
 from rteach.teachers.fixed import TargetOnly
 from rteach.teachers.settings import TrainingSettings
 from rteach.teachers.teacher import Teacher
@@ -42,7 +42,7 @@ class Method:
 
     teacher: type[Teacher]
     observer: type[Observer] = Observer
-    settings: Settings = field(default_factory=NoSettings)
+    settings: Settings = field(default_factory=Settings)
     _: KW_ONLY
     name: str | None = None
     summary: str = ""

@@ -4,10 +4,9 @@ from rteach.config.method import Method
 from rteach.domains.domain import Domain
 from rteach.mdp import observations, trials
 from rteach.mdp.scores import ScoreObserver
-from rteach.teachers import heuristics
+from rteach.teachers import heuristics, pretrained
 from rteach.teachers.dqn import DQN
 from rteach.teachers.fixed import Random, Scripted, TargetOnly
-from rteach.teachers.pretrained import PretrainedSettings, PretrainedTasks
 from rteach.teachers.settings import TeacherSettings
 
 _OF_TRIALS = frozenset({"trial_episodes"})
@@ -73,10 +72,10 @@ METHODS = {
         evaluates="nothing",
     ),
     "pretrained": Method(
-        PretrainedTasks,
+        pretrained.PretrainedTasks,
         ScoreObserver,
-        PretrainedSettings(),
-        summary="the teacher of tasks, or of step sizes, that comes with rteach",
+        pretrained.PretrainedSettings(),
+        summary=pretrained.SUMMARY,
         observes="scores by task",
         evaluates="every task",
     ),

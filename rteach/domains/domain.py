@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from rteach.aliases import OwnSettings, SettingValue
 from rteach.process import Process
-from rteach.settings import NoSettings, Settings
+from rteach.settings import Settings
 from rteach.storage.manifest import Aim
 from rteach.teachers.fixed import TargetOnly
 from rteach.teachers.teacher import Teacher
@@ -59,8 +59,8 @@ class Domain:
     """
 
     build: Callable[[OwnSettings, OwnSettings], Process]
-    settings: Settings = field(default_factory=NoSettings)
-    student: Settings = field(default_factory=NoSettings)
+    settings: Settings = field(default_factory=Settings)
+    student: Settings = field(default_factory=Settings)
     recipes: Mapping[str, Changes] = field(default_factory=dict)
     test_students: int = 10
     methods: Sequence[str] = (

@@ -20,7 +20,7 @@ from rteach.domains.curriculum import Curriculum, evenly
 from rteach.domains.domain import Baseline
 from rteach.layers import standardised
 from rteach.process import Probe
-from rteach.settings import NoSettings, Settings
+from rteach.settings import Settings
 from rteach.students.learner import Episodes
 from rteach.students.ppo import PPO, PPOState
 from rteach.task_spaces import Point, Sampler, TaskBox, TaskSpace
@@ -208,7 +208,7 @@ def baselines_in(space: TaskSpace) -> dict[str, Baseline]:
             "regions of the box where returns change (Portelas et al. 2019)",
             observes="returns in training",
         ),
-        "random": sampler_baseline(Sampler, NoSettings(), "uniform sampling of every task"),
+        "random": sampler_baseline(Sampler, Settings(), "uniform sampling of every task"),
     }
     if not isinstance(space, TaskBox):
         del baselines["alp-gmm"]

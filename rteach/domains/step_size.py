@@ -21,8 +21,8 @@ from rteach.students import supervised
 from rteach.students.models import GivenModel
 from rteach.students.objectives import LossFunction, Objective, spreads, squashed
 from rteach.students.supervised import Examples, Learned, MLPStudent, Optimiser, SupervisedLearner
-from rteach.teachers.pretrained import shipped_weights, step_size_factor
-from rteach.teachers.step_sizes import Watch
+from rteach.teachers.pretrained import SUMMARY, shipped_weights, step_size_factor
+from rteach.teachers.step_sizes import LossHistory
 
 FACTORS = {"halve": 0.5, "keep": 1.0, "double": 2.0}
 FLOAT_LIMITS = (1e-30, 1e30)  # Past these, a 32-bit step size could not come back from 0 or inf.
@@ -74,7 +74,7 @@ class StepSizeStudent(NamedTuple):
     steps: jax.Array
     before: jax.Array  # outputs on the scored examples, before the last step
     after: jax.Array
-    watch: Watch | None = None  # the shipped teacher's record of it
+    history: LossHistory | None = None  # the shipped teacher's record of it
 
 
 def step_behavior(
@@ -142,7 +142,7 @@ class StepSize(Process):
         learned = self.learner.step(student.learned, batch, rate, jax.random.fold_in(key, 0))
         outputs = self.learner.outputs(learned, self.scored)
         return StepSizeStudent(
-            learned, rate, student.steps + 1, student.after, outputs, student.watch
+            learned, rate, student.steps + 1, student.after, outputs, student.history
         )
 
     def score(self, student: StepSizeStudent, action: jax.Array, key: jax.Array) -> jax.Array:
@@ -168,13 +168,15 @@ class Steered(StepSize):
 
     def init(self, key: jax.Array) -> StepSizeStudent:
         student = super().init(key)
-        return student._replace(watch=Watch.of(self._losses(student.after)))
+        return student._replace(history=LossHistory.of(self._losses(student.after)))
 
     def train(self, student: StepSizeStudent, action: jax.Array, key: jax.Array) -> StepSizeStudent:
-        assert student.watch is not None
-        watch, factor = step_size_factor(self.weights, student.watch)
+        assert student.history is not None
+        history, factor = step_size_factor(self.weights, student.history)
         student = super().train(student._replace(rate=student.rate * factor), action, key)
-        return student._replace(watch=watch.after_step(watch.losses, self._losses(student.after)))
+        return student._replace(
+            history=history.after_step(history.losses, self._losses(student.after))
+        )
 
     def _losses(self, outputs: jax.Array) -> jax.Array:
         return self.learner.objective.losses(outputs, self.scored.labels)
@@ -211,12 +213,7 @@ DOMAIN = Domain(
     recipes={"thesis": {"episodes": 100, "easiest_first": False}},
     methods=("pe-actions", "constant", "cosine", "random", "target-only"),
     baselines={
-        "pretrained": Baseline(
-            "the teacher of tasks, or of step sizes, that comes with rteach",
-            Settings(),
-            _steered,
-            observes="losses",
-        ),
+        "pretrained": Baseline(SUMMARY, Settings(), _steered, observes="losses"),
         "constant": Baseline("in step-size, a fixed one", Constant(), _scheduled),
         "cosine": Baseline("in step-size, a warm-up and a cosine decay", Cosine(), _scheduled),
     },

@@ -22,7 +22,7 @@ from rteach.domains.task_effects import (
 )
 from rteach.errors import UsageError, at_most
 from rteach.importing import blamed_on
-from rteach.settings import NoSettings
+from rteach.settings import Settings
 from rteach.students.learner import Learner
 from rteach.students.ppo import PPO
 from rteach.task_spaces import Sampler, TaskGenerator, TaskSpace
@@ -144,7 +144,7 @@ def _sampled(env: Environment, space: TaskSpace, target: Target, tests: list[Tas
                 f"each rollout has new tasks, so student.frames must hold a whole episode; give "
                 f"at least {trained_on}"
             )
-        sampler = Sampler(NoSettings(), space, learner.settings.environments)
+        sampler = Sampler(Settings(), space, learner.settings.environments)
         fields = ACTIONS, len(ACTIONS), iterations, threshold, learner, stacked
         return SpaceCurriculum(*fields, sampler, test_tasks=test_tasks, graduates=False)
 

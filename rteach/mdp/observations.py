@@ -25,12 +25,14 @@ class Observer(struct.PyTreeNode):
         settings: The method's.
         needs: The name of an optional function of `Process` that it cannot do without.
         needs_task_score: Set it to have `EpisodeState.task_score` measured.
+        needs_success: Unset it if it can do with success rates of 0, from a loop that has none.
     """
 
     settings: OwnSettings = None
 
     needs: ClassVar[str | None] = None
     needs_task_score: ClassVar[bool] = False
+    needs_success: ClassVar[bool] = True
 
     def probes(
         self, process: Process, student: Student, action: jax.Array, key: jax.Array

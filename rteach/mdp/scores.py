@@ -9,7 +9,7 @@ from rteach.aliases import Observation, Student
 from rteach.batching import select
 from rteach.mdp.episode import EpisodeState
 from rteach.mdp.observations import Observer
-from rteach.mdp.trials import TaskStates
+from rteach.mdp.trials import TaskStates, renewed_tasks
 from rteach.process import Probe, Process
 
 _OLDEST = 50  # iterations; counts stop here, so that a long life looks like one that was trained on
@@ -29,7 +29,7 @@ class ScoreHistory(NamedTuple):
     waited: jax.Array  # iterations since it was practised
     gains: jax.Array  # [tasks, 3] means, when practised, in its own, the target's and all scores
     last_gain: jax.Array  # in the target's score, when it was last practised
-    stir: jax.Array  # the mean size of a change in its score
+    usual_change: jax.Array  # the mean size of a change in its score
 
     @classmethod
     def of(cls, score: jax.Array, success: jax.Array) -> "ScoreHistory":
@@ -56,7 +56,7 @@ class ScoreHistory(NamedTuple):
             jnp.where(is_chosen, 0, self.waited + 1),
             self.gains + weight[:, None] * (gains - self.gains),
             jnp.where(is_chosen, change[target], self.last_gain),
-            self.stir + 0.2 * (abs(change) - self.stir),
+            self.usual_change + 0.2 * (abs(change) - self.usual_change),
         )
 
 
@@ -68,6 +68,7 @@ class ScoreObserver(Observer):
     """
 
     needs = "trial"
+    needs_success = False
 
     @override
     def probes(
@@ -86,8 +87,8 @@ class ScoreObserver(Observer):
         before = history = ScoreHistory.of(score, trial.success)
         if episode.observation is not None:
             is_known = jnp.full(len(tasks), episode.iteration > 0)
-            if (renewed := process.renewed(episode.student)) is not None:
-                is_known &= ~jnp.append(renewed, False)[: len(tasks)]
+            if (renewed := renewed_tasks(process, episode.student)) is not None:
+                is_known &= ~renewed
             before = jax.vmap(select)(is_known, episode.observation.history, history)
             later = before.after(tasks == episode.action, score, trial.success, target)
             history = jax.vmap(select)(is_known, later, history)
@@ -115,7 +116,7 @@ def _of_scores(
     low = history.worst.min()
     span = history.best.max() - low
     span = jnp.where(span > 0, span, 1)
-    level, usual_gain = (history.score - low) / span, history.stir[target] + 1e-3 * span
+    level, usual_gain = (history.score - low) / span, history.usual_change[target] + 1e-3 * span
     differences = [
         change,
         history.score - history.mean,

@@ -64,6 +64,12 @@ class TaskStates(NamedTuple):
     context: jax.Array  # [features]
 
 
+def renewed_tasks(process: Process, student: Student) -> jax.Array | None:
+    """`Process.renewed` for every task. A target that is no action is never renewed."""
+    renewed = process.renewed(student)
+    return None if renewed is None else jnp.append(renewed, False)[: len(process.task_names)]
+
+
 class TaskObserver(Observer):
     """For each task: what it is, how the student behaves and scores there, and its history."""
 
@@ -90,8 +96,8 @@ class TaskObserver(Observer):
         if episode.observation is not None:  # A new student's is blank, but for its score.
             before = episode.observation.history
             before = before._replace(score=jnp.where(episode.iteration == 0, score, before.score))
-        if (renewed := process.renewed(episode.student)) is not None:
-            before = select(jnp.append(renewed, False)[: len(tasks)], blank, before)
+        if (renewed := renewed_tasks(process, episode.student)) is not None:
+            before = select(renewed, blank, before)
         gain = jnp.where(is_last, units.share_of_way(episode.target_gain), before.target_gain)
         features = [
             jnp.arcsinh(2 * score + 1),

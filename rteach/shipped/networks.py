@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import optax
 
 from rteach.aliases import Weights
+from rteach.domains.mixed import Range
 
 INPUTS, WIDTH, OUTPUTS, BATCH, SCORED, POINTS = 16, 48, 10, 64, 256, 8192
 _DEEPEST, _FEATURES, _CLUSTERS = 4, 32, 30
@@ -26,7 +27,7 @@ _ACTIVATIONS = (jax.nn.relu, jax.nn.relu, jnp.tanh, jax.nn.hard_silu, _attending
 
 def between(low: float, high: float, share: jax.Array) -> jax.Array:
     """A number that is uniform in its logarithm, if `share` is uniform from 0 to 1."""
-    return low * (high / low) ** share
+    return Range(low, high, logarithmic=True).at(share)
 
 
 class Data(NamedTuple):

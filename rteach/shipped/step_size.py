@@ -24,21 +24,19 @@ from rteach.process import Behavior, Codebooks, Process, View
 from rteach.settings import Count, Settings
 from rteach.shipped.networks import INPUTS, OUTPUTS, POINTS, SCORED, Problem, between
 from rteach.teachers.dqn import DQN
-from rteach.teachers.networks import QNetwork
+from rteach.teachers.networks import QNetwork, duel
 from rteach.teachers.pretrained import STEP_SIZE
-from rteach.teachers.step_sizes import ACTIONS, DOUBLINGS, Watch
+from rteach.teachers.step_sizes import ACTIONS, DOUBLINGS, LossHistory
 from rteach.teachers.teacher import TeacherState
 
 _DECISIONS = 40  # They span about 800 steps.
-_PATIENCE = (
-    3  # A student is lost if it takes this many times the best constant's steps, and 20 more.
-)
+# A student is lost if it takes this many times the best constant's steps, and 20 more.
+_PATIENCE = 3
 # So that a teacher in doubt keeps to the user's step size, it pays for each doubling or halving
 # that it makes, and at every decision for each that it has not undone.
 _COST_OF_A_DOUBLING = 0.04
 _COST_OF_LATENESS = 1.0  # for each decision past the best constant's steps
 _MOST_POOLED = 12
-_SECRETS = 9
 _STEPS = 15, 300  # that the best constant takes
 
 
@@ -76,7 +74,7 @@ class Student(NamedTuple):
     rate: jax.Array
     losses: jax.Array
     shortfall: jax.Array
-    watch: Watch
+    history: LossHistory
 
     @property
     def progress(self) -> jax.Array:
@@ -85,8 +83,25 @@ class Student(NamedTuple):
         start = jnp.maximum(self.start, 1.2 * goal)
         share = jnp.log(start / self.shortfall) / jnp.log(start / goal)
         share = jnp.where(self.shortfall <= goal, 1, share.clip(-0.5, 0.999))
-        is_in_time = (self.watch.age < _PATIENCE * self.tuned.steps + 20) | (share == 1)
+        is_in_time = (self.history.age < _PATIENCE * self.tuned.steps + 20) | (share == 1)
         return jnp.where(is_in_time & (self.shortfall < 1e4 * start), share, jnp.nan)
+
+
+class Privileged(NamedTuple):
+    """What only the critic sees, scaled to about unit size. It ends the teacher's observation."""
+
+    progress: jax.Array
+    way_left: jax.Array
+    whole_way: jax.Array
+    rate_error: jax.Array  # against the best constant
+    length: jax.Array  # of the best constant's run
+    is_adaptive: jax.Array
+    momentum: jax.Array
+    strayed: jax.Array  # the arcsinh of the doublings since the start
+    lateness: jax.Array  # above 0 once the best constant would have arrived
+
+
+_PRIVILEGED = len(Privileged._fields)
 
 
 class RandomProblems(Process):
@@ -110,29 +125,29 @@ class RandomProblems(Process):
         problem = Problem.numbered(tuned.number, self.points)
         learned = problem.init(key)
         losses, start = problem.measure(learned)
-        watch = Watch.of(probes.shown(losses, jnp.int32(0)), probes.mask)
-        return Student(problem, probes, start, tuned, learned, rate, losses, start, watch)
+        history = LossHistory.of(probes.shown(losses, jnp.int32(0)), probes.mask)
+        return Student(problem, probes, start, tuned, learned, rate, losses, start, history)
 
     @override
     def train(self, student: Student, action: jax.Array, key: jax.Array) -> Student:
-        watch, factor = student.watch.after_decision(action)
+        history, factor = student.history.after_decision(action)
         problem, probes, rate = student.problem, student.probes, student.rate * factor
 
         def step(carry: PyTree) -> PyTree:
-            learned, before, _, watch = carry
-            learned = problem.step(learned, rate, self.points, jax.random.fold_in(key, watch.age))
+            learned, before, _, history = carry
+            learned = problem.step(learned, rate, self.points, jax.random.fold_in(key, history.age))
             after, shortfall = problem.measure(learned)
-            shown = probes.shown(before, watch.age), probes.shown(after, watch.age)
-            return learned, after, shortfall, watch.after_step(*shown, probes.mask)
+            shown = probes.shown(before, history.age), probes.shown(after, history.age)
+            return learned, after, shortfall, history.after_step(*shown, probes.mask)
 
         def going(carry: PyTree) -> jax.Array:
-            *_, shortfall, watch = carry
-            return ((watch.waited == 0) | ~watch.is_due) & (shortfall > student.tuned.goal)
+            *_, shortfall, history = carry
+            return ((history.waited == 0) | ~history.is_due) & (shortfall > student.tuned.goal)
 
-        carry = student.learned, student.losses, student.shortfall, watch
-        learned, losses, shortfall, watch = jax.lax.while_loop(going, step, carry)
+        carry = student.learned, student.losses, student.shortfall, history
+        learned, losses, shortfall, history = jax.lax.while_loop(going, step, carry)
         return student._replace(
-            learned=learned, rate=rate, losses=losses, shortfall=shortfall, watch=watch
+            learned=learned, rate=rate, losses=losses, shortfall=shortfall, history=history
         )
 
     @override
@@ -142,24 +157,24 @@ class RandomProblems(Process):
     @override
     def behavior(self, student: Student, view: View, key: jax.Array) -> Behavior:
         rows = jnp.arange(view.pairs) % SCORED
-        return Behavior(student.watch.losses[rows, None], student.watch.changes[rows, None])
+        return Behavior(student.history.losses[rows, None], student.history.changes[rows, None])
 
     @override
     def context(self, student: Student) -> jax.Array:
         """What the teacher sees, and then what only its critic does."""
         tuned, optimiser = student.tuned, student.problem.optimiser
-        secrets = [
-            2 * student.progress,
-            jnp.arcsinh(4 * jnp.log(student.shortfall / tuned.goal)),
-            jnp.log(student.start / tuned.goal),
-            jnp.arcsinh(jnp.log2(student.rate / tuned.rate)),
-            jnp.log(tuned.steps) - 4,
-            optimiser.is_adaptive,
-            optimiser.momentum,
-            jnp.arcsinh(student.watch.doublings[-1]),
-            jnp.log((student.watch.age + 1) / tuned.steps),
-        ]
-        return jnp.append(student.watch.features(), jnp.array(secrets).clip(-6, 6))
+        privileged = Privileged(
+            progress=2 * student.progress,
+            way_left=jnp.arcsinh(4 * jnp.log(student.shortfall / tuned.goal)),
+            whole_way=jnp.log(student.start / tuned.goal),
+            rate_error=jnp.arcsinh(jnp.log2(student.rate / tuned.rate)),
+            length=jnp.log(tuned.steps) - 4,
+            is_adaptive=optimiser.is_adaptive,
+            momentum=optimiser.momentum,
+            strayed=jnp.arcsinh(student.history.doublings[-1]),
+            lateness=jnp.log((student.history.age + 1) / tuned.steps),
+        )
+        return jnp.append(student.history.features(), jnp.array(privileged).clip(-6, 6))
 
     @override
     def parameters(self, student: Student) -> Weights:
@@ -229,9 +244,9 @@ class InformedCritic(nn.Module):
     def __call__(self, states: jax.Array, codebooks: Codebooks) -> jax.Array:
         self.sow("intermediates", "embedding", states)
         shipped = QNetwork.of(STEP_SIZE, self.actions, 0).copy(name="shipped", parent=self)
-        advantages = shipped(states[:, :-_SECRETS], codebooks)
+        advantages = shipped(states[:, :-_PRIVILEGED], codebooks)
         value = QNetwork(1, STEP_SIZE.width, layer_norm=True)(states, codebooks)
-        return value + advantages - advantages.mean(axis=1, keepdims=True)
+        return duel(value, advantages)
 
 
 class InformedDQN(DQN):
@@ -244,10 +259,12 @@ class InformedDQN(DQN):
     def update(
         self, state: TeacherState, step: Transition, spent: jax.Array, key: jax.Array
     ) -> TeacherState:
-        strayed, lateness = step.observation[:, -2:].T
+        known = Privileged(*step.observation[:, -_PRIVILEGED:].T)
         made = jnp.array(DOUBLINGS)[step.action]
-        doublings = abs(made) + abs(jnp.sinh(strayed) + made)
-        reward = step.reward - _COST_OF_A_DOUBLING * doublings - _COST_OF_LATENESS * (lateness > 0)
+        doublings = abs(made) + abs(jnp.sinh(known.strayed) + made)
+        reward = (
+            step.reward - _COST_OF_A_DOUBLING * doublings - _COST_OF_LATENESS * (known.lateness > 0)
+        )
         return super().update(state, step._replace(reward=reward), spent, key)
 
 

@@ -46,8 +46,13 @@ def in_structure(stored: Weights, shapes: Weights) -> Weights:
     return jax.tree.unflatten(jax.tree.structure(shapes), jax.tree.leaves(stored))
 
 
+def fit(trained: PyTree, needed: PyTree) -> bool:
+    """Whether some weights have the shapes that are needed."""
+    return jax.tree.map(np.shape, storable(trained)) == jax.tree.map(np.shape, storable(needed))
+
+
 def require_fit(method: str, trained: PyTree, needed: PyTree) -> None:
-    if jax.tree.map(np.shape, storable(trained)) != jax.tree.map(np.shape, storable(needed)):
+    if not fit(trained, needed):
         raise UsageError(
             f"the {method} teachers do not fit these students: the number of actions or the size "
             "of what they observe differs; train new ones with rteach compare"

@@ -71,7 +71,7 @@ class QNetwork(nn.Module):
             x = linear(tasks[:, : self.actions]) + linear(jnp.hstack(overall))[:, None]
             x = nn.relu(normalise(x))
             values = linear(x, 1)[..., 0]
-            return _duel(linear(x.mean(axis=1), 1), values) if self.dueling else values
+            return duel(linear(x.mean(axis=1), 1), values) if self.dueling else values
 
         if isinstance(states, MiniState):
             embedding = normalise(embed(states.behavior, codebooks))
@@ -83,7 +83,7 @@ class QNetwork(nn.Module):
         if not self.dueling:
             return linear(x, self.actions)
         advantages = nn.Dense(self.actions, kernel_init=nn.initializers.zeros)(x)
-        return _duel(linear(x, 1), advantages)
+        return duel(linear(x, 1), advantages)
 
 
 def _largest(tasks: jax.Array) -> jax.Array:
@@ -95,5 +95,6 @@ def _largest(tasks: jax.Array) -> jax.Array:
     return tasks.sum(axis=1, where=is_largest)
 
 
-def _duel(value: jax.Array, advantages: jax.Array) -> jax.Array:
+def duel(value: jax.Array, advantages: jax.Array) -> jax.Array:
+    """Q-values from a state's value and each action's advantage."""
     return value + advantages - advantages.mean(axis=1, keepdims=True)

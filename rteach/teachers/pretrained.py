@@ -16,8 +16,10 @@ from rteach.process import Codebooks, Process
 from rteach.settings import Count, Settings
 from rteach.teachers.networks import QNetwork
 from rteach.teachers.settings import TeacherSettings
-from rteach.teachers.step_sizes import DOUBLINGS, Watch
+from rteach.teachers.step_sizes import DOUBLINGS, LossHistory
 from rteach.teachers.teacher import Teacher, TeacherState
+
+SUMMARY = "the teacher of tasks, or of step sizes, that comes with rteach"
 
 # The networks' shapes.
 STEP_SIZE = TeacherSettings(width=48, layer_norm=True, dueling=True)
@@ -51,19 +53,19 @@ class PretrainedTasks(Teacher):
         return jnp.asarray(network.apply(self.weights, observations, Codebooks())).argmax(axis=1)
 
 
-def step_size_factor(weights: Weights, watch: Watch) -> tuple[Watch, jax.Array]:
+def step_size_factor(weights: Weights, history: LossHistory) -> tuple[LossHistory, jax.Array]:
     """Return the record and the shipped teacher's factor on the step size, before a step."""
     network = QNetwork.of(STEP_SIZE, len(DOUBLINGS), target=0)
-    values = jnp.asarray(network.apply(weights, watch.features()[None], Codebooks()))
+    values = jnp.asarray(network.apply(weights, history.features()[None], Codebooks()))
     # It reads ratios of losses, which mean nothing once a loss is negative.
-    is_readable = jnp.isfinite(values).all() & (watch.losses >= 0).all()
-    best = jnp.where(_is_cautious(watch), values, -jnp.inf).argmax()
-    return watch.after_decision(jnp.where(is_readable, best, DOUBLINGS.index(0)))
+    is_readable = jnp.isfinite(values).all() & (history.losses >= 0).all()
+    best = jnp.where(_is_cautious(history), values, -jnp.inf).argmax()
+    return history.after_decision(jnp.where(is_readable, best, DOUBLINGS.index(0)))
 
 
-def _is_cautious(watch: Watch) -> jax.Array:
+def _is_cautious(history: LossHistory) -> jax.Array:
     """The actions that it may take. One step that is far too long can ruin a network for good."""
     powers = jnp.array(DOUBLINGS)
-    is_bold = (powers > 1) & (watch.doublings[-1] + powers > 0)  # a leap past the user's own rate
-    is_reckless = (powers > 0) & (watch.loss > 1.1 * watch.least_loss)
-    return jnp.where(watch.age == 0, powers == min(DOUBLINGS), ~(is_bold | is_reckless))
+    is_bold = (powers > 1) & (history.doublings[-1] + powers > 0)  # a leap past the user's own rate
+    is_reckless = (powers > 0) & (history.loss > 1.1 * history.least_loss)
+    return jnp.where(history.age == 0, powers == min(DOUBLINGS), ~(is_bold | is_reckless))

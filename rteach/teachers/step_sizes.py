@@ -18,12 +18,12 @@ ACTIONS = tuple(f"times {2**power:.3g}" for power in DOUBLINGS)
 
 _SIGNALS = 9
 _AGE_IN_WAITS, _LONGEST_WAIT = 5, 64
-_OLDEST = 500  # steps; it has met no older student
+_OLDEST = 500  # steps; the age that it sees stops here, as few in training were older
 _TINY = 1e-20
 
 
-class Watch(NamedTuple):
-    """A student's record so far."""
+class LossHistory(NamedTuple):
+    """How a student's losses have moved so far, and what the teacher did about it."""
 
     losses: jax.Array  # [examples] after the last step
     changes: jax.Array  # [examples] in that step

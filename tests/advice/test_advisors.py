@@ -214,3 +214,19 @@ def test_a_wrong_request_is_explained(make, cause):
 def test_validation_data_is_never_picked():
     teacher = rteach.pretrained("tasks", actions=2)
     assert {teacher.advise(scores=[0, 0, n], success=[0, 0, 0.5]) for n in range(9)} <= {0, 1}
+
+
+def test_an_age_does_not_mislead_a_teacher_that_knows_no_length_of_life():
+    reports, lives = np.random.default_rng(0).random((12, 6)), []
+    for ages in ([None] * 12, np.arange(12) / 12):
+        SHIPPED.reset()
+        lives.append([SHIPPED.advise(scores=s, age=a) for s, a in zip(reports, ages, strict=True)])
+    assert lives[0] == lives[1]
+
+
+def test_a_state_from_another_box_is_refused():
+    flat, deep = rteach.advisor("alp-gmm", 2), rteach.advisor("alp-gmm", 3)
+    flat.advise()
+    deep.load_state_dict(flat.state_dict())
+    with pytest.raises(UsageError, match="other shapes"):
+        deep.advise(scores=1.0)

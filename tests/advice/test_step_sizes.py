@@ -9,7 +9,7 @@ import rteach
 from rteach import UsageError
 from rteach.config.plan import comparison_plan
 from rteach.teachers.pretrained import shipped_weights, step_size_factor
-from rteach.teachers.step_sizes import Watch
+from rteach.teachers.step_sizes import LossHistory
 from support import key
 
 _GENERATOR = np.random.default_rng(0)
@@ -65,8 +65,8 @@ def test_a_step_that_changes_nothing_is_no_new_student():
 
 def test_in_a_run_it_leaves_the_rate_alone_under_a_negative_loss():
     weights, losses = shipped_weights("step-size"), jax.device_put(TARGETS**2)
-    assert step_size_factor(weights, Watch.of(losses))[1] != 1
-    assert step_size_factor(weights, Watch.of(losses - 1))[1] == 1
+    assert step_size_factor(weights, LossHistory.of(losses))[1] != 1
+    assert step_size_factor(weights, LossHistory.of(losses - 1))[1] == 1
 
 
 def test_it_advises_from_logits_or_losses_as_it_acts_in_a_run():
