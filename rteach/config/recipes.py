@@ -9,6 +9,11 @@ from rteach.process import Process
 from rteach.teachers.settings import TrainingSettings
 
 _LIVES_IN_A_ROW = 100  # Students are taught side by side once there are more lives than this.
+_TASK_PROGRESS = 8.0  # its weight at a horizon of one iteration
+
+# So few lives cannot show what an action does later, so the teacher seeks only its next progress.
+_TOO_FEW_TO_PLAN = 30
+_GREEDY: Changes = {"reward": "matiisen", "discount": 0.0, "task_progress": _TASK_PROGRESS}
 
 
 class Recipe(NamedTuple):
@@ -50,27 +55,35 @@ def _fixed(domain: Domain) -> Changes:
 def _derived(settings: TrainingSettings, process: Process) -> Changes:
     lives, reward = settings.episodes, as_reward(settings.reward)
     students = min(max(lives // _LIVES_IN_A_ROW, 1), 16)
-    horizon = min(lives**0.5 / 2 + 0.5, 20)  # in iterations
-    stickiness = min(max(1 - lives / 200, 0), 0.85)
     changes = {
         "students": students,
         "updates": max(4 // students, 1),
         "round_steps": max(25 * students, 100),
         "validation_students": 10 if students >= 4 else 0,
-        # A student that is stuck costs as much as several that learn.
-        "life_limit": max(20, 2 * process.iterations // 5) if process.graduates else 0,
-        # With few lives, a teacher that looks far ahead, or has large weights, fits their luck.
-        "discount": round(1 - 1 / horizon, 3),
+        # With few lives, a teacher with large weights fits their luck.
         "weight_decay": round(min(100 / lives, 5), 3),
-        # Progress on a task is a hint at later gains, which a far-sighted teacher needs less.
-        "task_progress": round(8 / horizon, 2),
-        # An action may pay only if it is kept up, and in few lives that seldom happens by chance.
-        "stickiness": round(stickiness, 2),
-        "return_steps": min(max(round(1 / (1 - stickiness)), 2), 4),
+        **(_looking_ahead(lives, process) if lives > _TOO_FEW_TO_PLAN else _GREEDY),
     }
+    if not process.graduates:  # Its tasks are data, and a bad source is as learnable as a good one.
+        changes |= {"task_progress": 0.0, "target_progress": 30.0, "life_limit": 0}
     if reward and not reward.uses_progress:  # Nothing then hints at what pays later.
         changes |= {"discount": 0.95, "return_steps": 8}
     return changes
+
+
+def _looking_ahead(lives: int, process: Process) -> Changes:
+    horizon = min(lives**0.5 / 2 + 0.5, 20)  # in iterations; more lives support a longer one
+    stickiness = max(1 - lives / 200, 0)
+    return {
+        "discount": round(1 - 1 / horizon, 3),
+        # Progress on a task is a hint at later gains, which a far-sighted teacher needs less.
+        "task_progress": round(_TASK_PROGRESS / horizon, 2),
+        # An action may pay only if it is kept up, and in few lives that seldom happens by chance.
+        "stickiness": round(stickiness, 2),
+        "return_steps": min(max(round(1 / (1 - stickiness)), 2), 4),
+        # A student that is stuck costs as much as several that learn.
+        "life_limit": max(20, 2 * process.iterations // 5),
+    }
 
 
 RECIPES = {
