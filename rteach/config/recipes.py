@@ -9,11 +9,11 @@ from rteach.process import Process
 from rteach.teachers.settings import TrainingSettings
 
 _LIVES_IN_A_ROW = 100  # Students are taught side by side once there are more lives than this.
-_TASK_PROGRESS = 8.0  # its weight at a horizon of one iteration
 
 # So few lives cannot show what an action does later, so the teacher seeks only its next progress.
+# That on the chosen task is far less noisy than that on the target.
 _TOO_FEW_TO_PLAN = 30
-_GREEDY: Changes = {"reward": "matiisen", "discount": 0.0, "task_progress": _TASK_PROGRESS}
+_GREEDY: Changes = {"reward": "matiisen", "discount": 0.0, "task_progress": 14.0}
 
 
 class Recipe(NamedTuple):
@@ -77,7 +77,7 @@ def _looking_ahead(lives: int, process: Process) -> Changes:
     return {
         "discount": round(1 - 1 / horizon, 3),
         # Progress on a task is a hint at later gains, which a far-sighted teacher needs less.
-        "task_progress": round(_TASK_PROGRESS / horizon, 2),
+        "task_progress": round(8 / horizon, 2),
         # An action may pay only if it is kept up, and in few lives that seldom happens by chance.
         "stickiness": round(stickiness, 2),
         "return_steps": min(max(round(1 / (1 - stickiness)), 2), 4),
