@@ -11,9 +11,17 @@ from rteach.teachers.settings import TrainingSettings
 _LIVES_IN_A_ROW = 100  # Students are taught side by side once there are more lives than this.
 
 # So few lives cannot show what an action does later, so the teacher seeks only its next progress.
-# That on the chosen task is far less noisy than that on the target.
+# That is mostly noise, so it learns gently, and trusts the chosen task's more than the target's.
 _TOO_FEW_TO_PLAN = 30
-_GREEDY: Changes = {"reward": "matiisen", "discount": 0.0, "task_progress": 14.0}
+_GREEDY: Changes = {
+    "reward": "matiisen",
+    "discount": 0.0,
+    "task_progress": 9.0,
+    "target_progress": 4.0,
+    "updates": 2,
+    "weight_decay": 5.0,
+    "epsilon_floor": 0.1,
+}
 
 
 class Recipe(NamedTuple):
@@ -61,7 +69,7 @@ def _derived(settings: TrainingSettings, process: Process) -> Changes:
         "round_steps": max(25 * students, 100),
         "validation_students": 10 if students >= 4 else 0,
         # With few lives, a teacher with large weights fits their luck.
-        "weight_decay": round(min(100 / lives, 5), 3),
+        "weight_decay": round(100 / lives, 3),
         **(_looking_ahead(lives, process) if lives > _TOO_FEW_TO_PLAN else _GREEDY),
     }
     if not process.graduates:  # Its tasks are data, and a bad source is as learnable as a good one.

@@ -47,3 +47,14 @@ def test_what_a_user_sets_comes_before_what_is_derived():
 def test_an_impossible_fact_is_named(facts):
     with pytest.raises(rteach.UsageError, match=f"Domain.{next(iter(facts))}"):
         teacher(ladder(**facts))
+
+
+def test_a_small_budget_brings_sticky_actions_and_a_tiny_one_a_greedy_teacher():
+    tiny, small, large = (teacher(ladder(budget=lives)) for lives in (30, 40, 1600))
+    assert (tiny.stickiness, small.stickiness, large.stickiness) == (0, 0.8, 0)
+    assert (tiny.return_steps, small.return_steps, large.return_steps) == (1, 4, 2)
+    assert (tiny.discount, tiny.life_limit) == (0, 0)
+
+
+def test_progress_on_a_source_of_data_is_not_paid():
+    assert teacher("sampling").task_progress == 0 < teacher("maze").task_progress
