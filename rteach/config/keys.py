@@ -91,7 +91,7 @@ def resolved(
         return defaults.with_changes(asked, source.code)
 
     fixed = RECIPES[recipe].fixed(domain)
-    return under({**fixed, **RECIPES[recipe].derived(under(fixed).settings, process)})
+    return under({**fixed, **RECIPES[recipe].derived(under(fixed).settings, domain, process)})
 
 
 def _redeclared(subclass: type, base: type) -> set[str]:

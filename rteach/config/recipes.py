@@ -28,7 +28,7 @@ class Recipe(NamedTuple):
     summary: str
     fixed: Callable[[Domain], Changes]
     """Its changes to the thesis's settings, whatever the budget."""
-    derived: Callable[[TrainingSettings, Process], Changes]
+    derived: Callable[[TrainingSettings, Domain, Process], Changes]
     """Those that follow from the budget and the reward, which a user may have changed."""
 
 
@@ -60,7 +60,7 @@ def _fixed(domain: Domain) -> Changes:
     }
 
 
-def _derived(settings: TrainingSettings, process: Process) -> Changes:
+def _derived(settings: TrainingSettings, domain: Domain, process: Process) -> Changes:
     lives, reward = settings.episodes, as_reward(settings.reward)
     students = min(max(lives // _LIVES_IN_A_ROW, 1), 16)
     changes = {
@@ -72,8 +72,8 @@ def _derived(settings: TrainingSettings, process: Process) -> Changes:
         "weight_decay": round(100 / lives, 3),
         **(_looking_ahead(lives, process) if lives > _TOO_FEW_TO_PLAN else _GREEDY),
     }
-    if not process.graduates:  # Its tasks are data, and a bad source is as learnable as a good one.
-        changes |= {"task_progress": 0.0, "target_progress": 30.0, "life_limit": 0}
+    if domain.tasks_may_mislead:
+        changes |= {"task_progress": 0.0, "target_progress": 30.0}
     if reward and not reward.uses_progress:  # Nothing then hints at what pays later.
         changes |= {"discount": 0.95, "return_steps": 8}
     return changes
@@ -90,7 +90,7 @@ def _looking_ahead(lives: int, process: Process) -> Changes:
         "stickiness": round(stickiness, 2),
         "return_steps": min(max(round(1 / (1 - stickiness)), 2), 4),
         # A student that is stuck costs as much as several that learn.
-        "life_limit": max(20, 2 * process.iterations // 5),
+        "life_limit": max(20, 2 * process.iterations // 5) if process.graduates else 0,
     }
 
 

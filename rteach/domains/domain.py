@@ -56,6 +56,8 @@ class Domain:
         budget: Students' lives that a teacher may train on. The default recipe follows from it.
         student_spread: By what factor, either way, a student's learning rate may be wrong. A
             teacher then trains on such students.
+        tasks_may_mislead: Progress on a task says nothing of its worth, as with sources of data
+            that may be wrong. A teacher is then paid only for progress on the target.
     """
 
     build: Callable[[OwnSettings, OwnSettings], Process]
@@ -80,3 +82,4 @@ class Domain:
     libraries: Sequence[str] = ()
     budget: int = 1600
     student_spread: float = 1.0
+    tasks_may_mislead: bool = False

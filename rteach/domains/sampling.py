@@ -215,6 +215,7 @@ DOMAIN = Domain(
         "plr": {"temperature": 1.0, "staleness": 0.7},
     },
     budget=400,
+    tasks_may_mislead=True,
 )
 
 

@@ -95,6 +95,7 @@ def _domain(corpus: Callable[[], Corpus], settings: Mapping[str, SettingValue]) 
             "target-only",
         ),
         budget=20,
+        tasks_may_mislead=True,
     )
 
 

@@ -58,3 +58,5 @@ def test_a_small_budget_brings_sticky_actions_and_a_tiny_one_a_greedy_teacher():
 
 def test_progress_on_a_source_of_data_is_not_paid():
     assert teacher("sampling").task_progress == 0 < teacher("maze").task_progress
+    # Its target is held out, as a validation set is, but its tasks are no less a guide for that.
+    assert teacher("memory-mazes", "pe-tasks").task_progress > 0
