@@ -48,6 +48,8 @@ def grid(tmp_path_factory, tiny):
     """A sweep file, and its results with each seed run alone."""
     file = tmp_path_factory.mktemp("grid") / "grid.toml"
     short_rounds = tiny | {"teacher.round_steps": 3}  # so that seeds finish in different ones
+    # The tests need equal choices alone and in a batch, so they fix what the recipe would derive.
+    short_rounds |= {"teacher.stickiness": 0.0, "teacher.return_steps": 2}
     file.write_text(
         'domains = "maze"\nmethods = "pe-actions,exp3s"\nseeds = 2\ntuning_seeds = 0\n'
         f"[set]\n{as_table(short_rounds)}[grid]\n{GRID}"
